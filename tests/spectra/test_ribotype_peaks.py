@@ -48,7 +48,8 @@ def test_the_shipped_model_is_active_and_is_what_its_code_builds():
     version = registry.active("ribotype-peaks")
     assert registry.files("ribotype-peaks", version)["model.onnx"] == ribotype_graph()
     shipped = registry.load("ribotype-peaks", version).manifest
-    assert shipped.model_copy(update={"version": "", "sha256": ""}) == ribotype_manifest()
+    stamps = {"format_version", "version", "sha256"}
+    assert shipped.model_dump(exclude=stamps) == ribotype_manifest().model_dump(exclude=stamps)
     assert (shipped.evidence, list(shipped.metrics)) == ("literature", ["summary"])
 
 

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from cdrisk.contracts.observations import ChartUpdate, Identity, LedgerEntry
@@ -36,6 +37,19 @@ def test_a_registry_and_observations_of_version_1_still_give_their_answer():
     log = [(opened(ChartUpdate, line), DAY_0.timestamp()) for line in lines("observations.jsonl")]
     last = fold(log, serving(registry))[-1]
     assert (last["patient_id"], last["episode_id"], last["score"]) == ("A", "2026-03-01T08:00:00Z", pytest.approx(0.55))
+
+
+def test_a_manifest_of_version_1_opens_as_it_was_written_and_promises_no_range():
+    written = json.loads((FOLDER / "registry/toy/1/manifest.json").read_text())
+    manifest = Registry(FOLDER / "registry").load("toy", "1").manifest
+    assert manifest.model_dump(mode="json", exclude_unset=True) == written
+    assert manifest.inputs[0].held_within is None
+
+
+def test_a_registry_of_version_2_opens_with_its_ranges_and_gives_its_answer():
+    [model] = Registry(FOLDER.with_name("version-2") / "registry").serving()
+    assert (model.manifest.format_version, model.manifest.inputs[0].held_within) == (2, (8, 40))
+    assert model.run(np.array([[2.0], [20], [90]]))[0][:, 0] == pytest.approx([0.16, 0.4, 0.8])
 
 
 def test_a_patient_stays_under_one_key_and_in_one_partition():

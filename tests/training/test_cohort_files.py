@@ -138,3 +138,30 @@ def test_any_cell_is_read_or_refused_in_words(tmp_path_factory, row, column, tex
     except CdriskError:
         return
     assert not (values < 0).any(axis=None)
+
+
+def with_ages(recipe, rows, conditions="at_least = { age = 18 }"):
+    (recipe.parent / "patients.csv").write_text("\n".join(["sample_id,age,ward", *rows]))
+    edit(recipe, "[cohort]", f'[cohort]\njoin = "patients.csv"\n{conditions}')
+    return load_cohort(load_recipe(recipe))
+
+
+def test_a_cohort_is_restricted_by_the_columns_of_a_joined_table(recipe):
+    rows = [f"S0-{n:03},{n},{'AB'[n % 2]}" for n in reversed(range(100))] + ["S0-100,,A"]
+    samples = with_ages(recipe, rows, 'at_least = { age = 18 }\nwhere = { ward = "A" }').samples
+    assert samples.ids == [f"S0-{n:03}" for n in range(18, 100, 2)]
+    assert samples.table["age"].tolist() == [str(n) for n in range(18, 100, 2)]
+    assert samples.excluded == {"ward is A": 149, "age is at least 18": 10}
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("S0-001,>89,A", "patients.csv, line 2: age is not a plain number"),
+        ("S0-001,17,A", "no samples whose age is at least 18"),
+        ("other,40,A", "No sample of patients.csv"),
+    ],
+)
+def test_a_restriction_that_cannot_be_applied_says_why(recipe, row, message):
+    with pytest.raises(CdriskError, match=message):
+        with_ages(recipe, [row])

@@ -1,8 +1,8 @@
 """The inputs that a model declares."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 
 class Input(BaseModel):
@@ -24,10 +24,20 @@ class LabInput(Input):
     censored: Literal["abstain", "limit"] = Field(
         default="abstain", description="`limit` takes `<5` as 5. Only for a model that was trained so."
     )
+    held_within: tuple[float, float] | None = Field(
+        default=None,
+        description="The graph holds the value within this range, so the score is constant beyond either end.",
+    )
 
     @property
     def features(self) -> list[str]:
         return [self.analyte]
+
+    @model_validator(mode="after")
+    def _range_is_in_order(self) -> Self:
+        if self.held_within and not self.held_within[0] <= self.held_within[1]:
+            raise ValueError("held_within is the lower end, then the upper")
+        return self
 
 
 class ProfileInput(Input):

@@ -1,12 +1,14 @@
 """All that the service knows about a model. A new model is a new manifest, not new code."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Final, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 from cdrisk.contracts.inputs import LabInput, ProfileInput
 from cdrisk.contracts.risks import Evidence
 from cdrisk.contracts.spectrum_input import SpectrumInput
+
+FORMAT_VERSION: Final = 2
 
 Slug = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]{0,63}$")]
 AnyInput = Annotated[LabInput | ProfileInput | SpectrumInput, Field(discriminator="kind")]
@@ -38,7 +40,7 @@ class Manifest(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = Field(default=FORMAT_VERSION, description="Version 2 added `held_within`.")
     name: Slug
     version: str = Field(default="", description="Set by the registry, as `sha256` is.")
     sha256: str = ""

@@ -4,7 +4,7 @@ import os
 import re
 import secrets
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
@@ -14,7 +14,7 @@ import orjson
 from pydantic import BaseModel, ValidationError
 
 from cdrisk.contracts.errors import CdriskError
-from cdrisk.contracts.manifest import Manifest
+from cdrisk.contracts.manifest import FORMAT_VERSION, Manifest
 from cdrisk.registry.model import DamagedModel, Model
 
 GRAPH, MANIFEST, CARD, DIGESTS, POINTER = (
@@ -39,6 +39,10 @@ class Pointer(BaseModel):
 class Registry:
     def __init__(self, root: Path | None = None) -> None:
         self.root = root or SHIPPED
+
+    def exists(self) -> bool:
+        """Whether the folder holds a model. A numbered subfolder alone does not make it a registry."""
+        return any(path.with_name(DIGESTS).is_file() for path in self.root.glob(f"*/*/{MANIFEST}"))
 
     def names(self) -> list[str]:
         if not self.root.is_dir():
@@ -80,7 +84,7 @@ class Registry:
         files = self.files(name, version)
         try:
             written = orjson.loads(files[MANIFEST])
-            if written["format_version"] != 1:
+            if written["format_version"] > FORMAT_VERSION:
                 raise DamagedModel(name, version, "a newer release of cdrisk wrote it")
             manifest = Manifest.model_validate(written)
         except (ValueError, KeyError, TypeError):
@@ -105,24 +109,53 @@ class Registry:
 
     def publish(self, manifest: Manifest, graph: bytes, extras: Mapping[str, bytes] = {}) -> Manifest:
         """Adds the next version, whole or not at all. It does not serve until it is promoted."""
-        folder = self.writable() / manifest.name
-        version = str(max(map(int, self.versions(manifest.name)), default=0) + 1)
-        manifest = manifest.model_copy(update={"version": version, "sha256": _digest(graph)})
-        Model(manifest, graph).verify()
-        files = {**extras, GRAPH: graph, MANIFEST: manifest.model_dump_json(indent=1).encode() + b"\n"}
-        files[DIGESTS] = "".join(f"{_digest(files[file])}  {file}\n" for file in sorted(files)).encode()
+        stamps = {"format_version": FORMAT_VERSION, "sha256": _digest(graph)}
+        while True:
+            version = _after(self.versions(manifest.name))
+            manifest = manifest.model_copy(update=stamps | {"version": version})
+            Model(manifest, graph).verify()
+            files = {**extras, GRAPH: graph, MANIFEST: manifest.model_dump_json(indent=1).encode() + b"\n"}
+            if self._add(manifest.name, version, files):
+                return manifest
+
+    def adopt(self, source: "Registry", name: str, version: str) -> str | None:
+        """Copies another registry's version, and gives its number here. None if a copy is here under any number."""
+        files = source.files(name, version)
+        written = orjson.loads(files[MANIFEST])
+        while True:
+            versions = self.versions(name)
+            if any(self._is_copy(name, own, written) for own in versions):
+                return None
+            # A version would serve at once under a number that the pointer still names.
+            taken = [*versions, *self._pointer(name).promoted]
+            number = _after(taken) if version in taken else version
+            renumbered = orjson.dumps(written | {"version": number}, option=orjson.OPT_INDENT_2) + b"\n"
+            if self._add(name, number, files if number == version else files | {MANIFEST: renumbered}):
+                return number
+
+    def _is_copy(self, name: str, version: str, manifest: dict[str, object]) -> bool:
+        """A manifest holds its graph's digest, so two that differ only in their number describe one model."""
+        try:
+            return bool(orjson.loads(self.files(name, version)[MANIFEST]) == manifest | {"version": version})
+        except (DamagedModel, ValueError):
+            return False
+
+    def _add(self, name: str, version: str, files: Mapping[str, bytes]) -> bool:
+        """Writes a version, whole or not at all. False if another run took the number first."""
+        folder = self.writable() / name
+        digests = "".join(f"{_digest(files[file])}  {file}\n" for file in sorted(files)).encode()
         draft = folder / f".draft-{secrets.token_hex(4)}"
         draft.mkdir(parents=True)
-        for file, content in files.items():
-            _write(draft / file, content)
         try:
+            for file, content in {**files, DIGESTS: digests}.items():
+                _write(draft / file, content)
             draft.rename(folder / version)
         except OSError:
             shutil.rmtree(draft)
             if not (folder / version).exists():
                 raise
-            return self.publish(manifest, graph, extras)  # Another run took the number first.
-        return manifest
+            return False
+        return True
 
     def load_to_serve(self, name: str, version: str) -> Model:
         model = self.load(name, version)
@@ -179,6 +212,10 @@ class Registry:
                 "Copy it with `cdrisk models init DIR`, then pass --registry DIR or set CDRISK_REGISTRY."
             )
         return self.root
+
+
+def _after(versions: Iterable[str]) -> str:
+    return str(max((int(one) for one in versions if one.isdecimal()), default=0) + 1)
 
 
 def _digest(content: bytes) -> str:

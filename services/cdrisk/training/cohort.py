@@ -99,7 +99,7 @@ def _folder(recipe: Recipe, part: CohortPart, cohorts: Path | None) -> Path:
 
 
 def _load(part: CohortPart, sections: dict[str, Section], folder: Path, site: Site | None) -> Cohort:
-    samples = Samples(folder, part.samples, part.id, site or Site(), part.where)
+    samples = Samples(folder, part, site or Site())
     if "spectrum" in sections and not (part.group or part.replicates_of):
         raise CdriskError("Spectra are split by isolate: name its column in cohort.replicates_of.")
     for section in sections.values():

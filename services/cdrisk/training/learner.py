@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, SerializeAsAny
 
 from cdrisk.features.arrays import Floats
-from cdrisk.training.arrays import Ints
+from cdrisk.training.arrays import Bools, Ints
 from cdrisk.training.graph import Value
 from cdrisk.training.plugins import plugin
 from cdrisk.training.table import Table
@@ -33,6 +33,10 @@ class Fitted(ABC):
     """The columns that matter. None is all. An input with none of them is not asked for when serving."""
     is_index: bool = False
     """The margin is itself the score, and is not calibrated."""
+    limits: Floats | None = None
+    """[2, columns]: the margins are constant below the first row and above the second. None promises nothing."""
+    rising: Bools | None = None
+    """The columns whose rise cannot lower the score, by construction. None promises nothing."""
 
     @abstractmethod
     def margins(self, x: Floats) -> Floats:
@@ -48,6 +52,11 @@ class Fitted(ABC):
 
     def exhibits(self) -> list[Exhibit]:
         return []
+
+    def promises(self, width: int) -> tuple[Floats, Bools]:
+        """`limits` and `rising`, spelt out for every column."""
+        limits = np.repeat([[-np.inf], [np.inf]], width, axis=1) if self.limits is None else self.limits
+        return limits, np.zeros(width, bool) if self.rising is None else self.rising
 
 
 class Selection(BaseModel):

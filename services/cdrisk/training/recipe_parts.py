@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, FiniteFloat, model_validator
 
 
 def _as_text(value: Any) -> Any:
@@ -33,7 +33,9 @@ class CohortPart(Part):
     adverse: Texts = []
     leave_out: Texts = []
     judge_on: Texts = Field(default=[], description="The labels of the patients that the model will meet.")
+    join: Texts = Field(default=[], description="More tables by `id`, whose columns count as the samples' own.")
     where: dict[str, Texts] = {}
+    at_least: dict[str, FiniteFloat] = Field(default={}, description="Keeps the rows whose column reaches a number.")
     group: str | None = Field(default=None, description="The column that no split may cut across.")
     replicates_of: str | None = Field(default=None, description="Rows that share it are scored as one.")
     covariates: Texts = []

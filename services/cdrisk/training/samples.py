@@ -1,7 +1,9 @@
 """A cohort's table of samples, and the files that are joined to it by sample id."""
 
+import math
 from collections.abc import Mapping, Sequence
 from hashlib import sha256
+from itertools import compress
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,32 +12,64 @@ import pandas as pd
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.site import Site
 from cdrisk.formats.source import Source
+from cdrisk.training.recipe_parts import CohortPart
 from cdrisk.training.sheets import Sheet, key, source_of
 
 T = TypeVar("T")
 
 
 class Samples:
-    def __init__(self, folder: Path, file: str, id_column: str, site: Site, where: Mapping[str, list[str]]) -> None:
-        self.folder, self.site, self.id_column = folder, site, id_column
+    def __init__(self, folder: Path, part: CohortPart, site: Site) -> None:
+        self.folder, self.site, self.file, self.id_column = folder, site, part.samples, part.id
         self._paths: dict[str, Path] = {}
-        self._sheet = self.sheet(file)
-        self._rows = list(self._sheet.rows_by(id_column).values())
-        for column, values in where.items():
-            cells, wanted = self._sheet.column(column), set(map(key, values))
-            self._rows = [row for row in self._rows if key(cells[row]) in wanted]
+        self._sheet = self.sheet(self.file)
+        self._rows = list(self._sheet.rows_by(self.id_column).values())
         if not self._rows:
-            raise CdriskError(f"{file} has no samples" + (" that meet cohort.where." if where else "."))
-        self.file, self.header, self.ids = file, self._sheet.header, self.column(id_column)
+            raise CdriskError(f"{self.file} has no samples.")
+        self._joined = {sheet: sheet.rows_by(self.id_column) for sheet in map(self.sheet, part.join)}
+        self.header = list(dict.fromkeys(name for sheet in (self._sheet, *self._joined) for name in sheet.header))
+        self.excluded: dict[str, int] = {}
+        """How many samples each of the recipe's conditions kept out of the cohort."""
+        for column, values in part.where.items():
+            wanted = set(map(key, values))
+            self._keep([key(cell) in wanted for cell in self.column(column)], f"{column} is {' or '.join(values)}")
+        for column, least in part.at_least.items():
+            self._keep([number >= least for number in self._numbers(column)], f"{column} is at least {least:g}")
+
+    @property
+    def ids(self) -> list[str]:
+        return self.column(self.id_column)
 
     @property
     def table(self) -> pd.DataFrame:
         """Every column as text, blank where a value is missing."""
-        return pd.DataFrame({name: self.column(name) for name in self._sheet.header})
+        return pd.DataFrame({name: self.column(name) for name in self.header})
 
     def column(self, name: str) -> list[str]:
-        cells = self._sheet.column(name)
-        return [cells[row] for row in self._rows]
+        sheet, rows = self._find(name)
+        cells = sheet.column(name)
+        return ["" if row is None else cells[row] for row in rows]
+
+    def _numbers(self, name: str) -> list[float]:
+        """NaN where a value is missing."""
+        sheet, rows = self._find(name)
+        return [
+            sheet.number(row, name, cell) if cell and row is not None else math.nan
+            for row, cell in zip(rows, self.column(name), strict=True)
+        ]
+
+    def _find(self, column: str) -> tuple[Sheet, Sequence[int | None]]:
+        """The first table that has the column, and each sample's row in it."""
+        if not self._sheet.has(column):
+            for sheet, rows in self._joined.items():
+                if sheet.has(column):
+                    return sheet, self.join(sheet.name, rows)
+        return self._sheet, self._rows
+
+    def _keep(self, wanted: list[bool], condition: str) -> None:
+        if not any(wanted):
+            raise CdriskError(f"{self.file} has no samples whose {condition}. See cohort.where and cohort.at_least.")
+        self._rows, self.excluded[condition] = list(compress(self._rows, wanted)), wanted.count(False)
 
     def where(self, sample: int) -> str:
         return self._sheet.where(self._rows[sample])
@@ -43,7 +77,6 @@ class Samples:
     def repeat(self, counts: Sequence[int]) -> None:
         """Makes so many replicates of each sample."""
         self._rows = [row for row, count in zip(self._rows, counts, strict=True) for _ in range(count)]
-        self.ids = self.column(self.id_column)
 
     def path(self, file: str) -> Path:
         """A file or folder of the cohort. It counts towards the cohort's digest."""

@@ -1,4 +1,4 @@
-"""Skewed features made fit for a learner: logs, then z-scores, held within the training range."""
+"""Skewed features made fit for a learner: logs, then z-scores, held within the training range and above any floor."""
 
 import numpy as np
 
@@ -15,8 +15,9 @@ class Scaling:
         x, scales = table.x, np.array([feature.scale for feature in table.features])
         least = np.where(x > 0, x, np.inf).min(axis=0)
         self._logged = scales != "real"
-        self._floor = np.where(scales == "share", SHARE_FLOOR, np.where(np.isfinite(least), least / 2, 1))
-        self._low, self._high = x.min(axis=0), x.max(axis=0)
+        self._offset = np.where(scales == "share", SHARE_FLOOR, np.where(np.isfinite(least), least / 2, 1))
+        self.limits: Floats = np.maximum([x.min(axis=0), x.max(axis=0)], table.floors)
+        self._low, self._high = self.limits
         logs = self._logs(x)
         self._mean: Floats = logs.mean(axis=0)
         self._spread: Floats = np.where(self._high > self._low, logs.std(axis=0), 1)
@@ -28,11 +29,11 @@ class Scaling:
     def emit(self, x: Value) -> Value:
         x = x.op("Max", self._low).op("Min", self._high)
         if self._logged.any():
-            logs = (x + self._floor).op("Log")
+            logs = (x + self._offset).op("Log")
             x = logs if self._logged.all() else x.graph.op("Where", self._logged, logs, x)
         return (x - self._mean) / self._spread
 
     def _logs(self, x: Floats) -> Floats:
         x = np.clip(x, self._low, self._high)
-        logs: Floats = np.log(x + self._floor, out=x, where=self._logged)
+        logs: Floats = np.log(x + self._offset, out=x, where=self._logged)
         return logs

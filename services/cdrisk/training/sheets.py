@@ -73,6 +73,12 @@ class Sheet:
         with reading(self.where(row)):
             return read_value(cell, self._style)
 
+    def number(self, row: int, column: str, cell: str) -> float:
+        try:
+            return float(self.value(row, cell)[0])
+        except ValueError:
+            raise CdriskError(f"{self.where(row)}: {column} is not a plain number.") from None
+
     def rows_by(self, id_column: str) -> dict[str, int]:
         rows: dict[str, int] = {}
         for row, name in enumerate(self.column(id_column)):

@@ -15,6 +15,7 @@ from cdrisk.training.cohort import Cohort, load_cohort, load_external
 from cdrisk.training.evaluation.performance import Performance, Round
 from cdrisk.training.evaluation.results import Result, Study
 from cdrisk.training.evaluation.validation import Trial, plan, predicted, run_splits
+from cdrisk.training.exporting.promises import check_floors
 from cdrisk.training.learner import Learner, learner_from
 from cdrisk.training.modelling.trained import Trained, declare, table_of
 from cdrisk.training.recipe import Recipe
@@ -66,6 +67,8 @@ def run_study(
             heading: Trained.fit(learner, recipe.decision, cohort, cohort.labelled, specs, recipe.seed)
             for heading, learner in learners.items()
         }
+        published = next(iter(models.values()))
+        check_floors(published.fitted, table_of(cohort, specs))
         advance(1)
         outcomes = []
         for outcome in run_splits(Trial(cohort, list(learners.values()), recipe.decision), splits, jobs):
@@ -96,7 +99,7 @@ def run_study(
         rows = on.testable
         rounds = [predicted(on, rows, model.scores(table.rows(rows)), model.rule) for model in models.values()]
         external_results.append(result(on.title, on, [on.labelled[on.judged[on.labelled]]], [rounds]))
-    return Study(recipe, cohort, next(iter(models.values())), internal, external_results, cautions(cohort), quick)
+    return Study(recipe, cohort, published, internal, external_results, cautions(cohort), quick)
 
 
 def _by_heading(learners: list[Learner]) -> dict[str, Learner]:

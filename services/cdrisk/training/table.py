@@ -1,11 +1,12 @@
 """What a learner learns from."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
+from cdrisk.contracts.errors import CdriskError
 from cdrisk.features.arrays import Floats
 from cdrisk.training.arrays import Bools, Ints
 from cdrisk.training.modelling.splits import folds
@@ -17,6 +18,8 @@ class Feature(NamedTuple):
     """The recipe's input that it comes from: `profile`, `markers`, `spectrum`."""
     scale: Literal["share", "amount", "real"]
     """From 0 to 1; zero or more, and skewed as concentrations are; or any number, to be taken as it is."""
+    floor: float = -np.inf
+    """A lower value is to score as this one does."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,10 @@ class Table:
         return [feature.name for feature in self.features]
 
     @property
+    def floors(self) -> Floats:
+        return np.array([feature.floor for feature in self.features])
+
+    @property
     def is_binary(self) -> bool:
         return len(self.classes) == 2
 
@@ -60,6 +67,14 @@ class Table:
     @property
     def complete(self) -> Bools:
         return np.asarray(np.isfinite(self.x).all(axis=1))
+
+    def named(self, names: Sequence[str], option: str) -> list[int]:
+        """The columns of the features that a learner's option names."""
+        known = [one.casefold() for one in self.names]
+        if unknown := [name for name in names if name.casefold() not in known]:
+            some = ", ".join(self.names[:8]) + (" and others" if len(known) > 8 else "")
+            raise CdriskError(f"{unknown[0]} is to be {option}, but the learner's features are {some}.")
+        return [known.index(name.casefold()) for name in names]
 
     def rows(self, rows: Ints | Bools) -> Self:
         return replace(self, x=self.x[rows], y=self.y[rows], groups=self.groups[rows], judged=self.judged[rows])

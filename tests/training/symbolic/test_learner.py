@@ -187,7 +187,7 @@ def test_among_several_classes_a_trend_holds_for_the_adverse_ones():
 
 
 def test_a_trend_that_cannot_be_kept_is_refused():
-    with pytest.raises(CdriskError, match=r"wcb is to be rising .* wbc, creatinine"):
+    with pytest.raises(CdriskError, match=r"wcb is to be rising, .* wbc, creatinine"):
         symbolic(rising=["wcb"]).fit(labs(), 1)
     with pytest.raises(ValidationError, match="both rising and falling"):
         symbolic(rising=["wbc"], falling=["WBC"])

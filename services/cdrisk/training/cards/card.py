@@ -39,6 +39,8 @@ def _blocks(study: Study, exported: Export) -> Iterator[Block]:
         f"{n} {name}" for name, n in zip(cohort.classes, np.bincount(cohort.y[cohort.labelled]), strict=True)
     )
     yield Text(f"{cohort.title}: {counts}. {cohort.part.credit}")
+    for condition, count in cohort.samples.excluded.items():
+        yield Text(f"It holds only samples whose {condition}: {count} others were neither learnt from nor tested on.")
     if left_out := cohort.left_out():
         yield Bullets([f"Not tested on: {count} with {reason}." for reason, count in left_out.items()])
 

@@ -50,6 +50,8 @@ def opening(manifest: Manifest, use: str) -> Iterator[Block]:
         facts.append(["Threshold", f"{manifest.labels[1]} from a score of {manifest.threshold:g}"])
     facts.append(["Score", "a probability" if manifest.calibrated else "higher is worse; it is not a probability"])
     facts.append(["Who", "adults" if manifest.adults_only else "age is not checked"])
+    if manifest.monotone:
+        facts.append(["Lab values", "a higher one never lowers the score"])
     if manifest.formula:
         first, *rest = re.split(" where |; ", manifest.formula)
         facts += [["Formula", first], *(["where", line] for line in rest)]
@@ -59,7 +61,8 @@ def opening(manifest: Manifest, use: str) -> Iterator[Block]:
         window = f"{spec.hours_before:g} hours before to {spec.hours_after:g} after"
         if isinstance(spec, LabInput):
             bounds = "; a bound such as <5 is taken at its limit" * (spec.censored == "limit")
-            rows.append([spec.analyte, f"{spec.pick} value in {spec.unit}{bounds}", window])
+            held = ", held within {:g} to {:g}".format(*spec.held_within) if spec.held_within else ""
+            rows.append([spec.analyte, f"{spec.pick} value in {spec.unit}{held}{bounds}", window])
         elif isinstance(spec, ProfileInput):
             needs = (
                 f"shares of {len(spec.taxa)} taxa at {spec.level} level, by {' or '.join(spec.methods) or 'any method'}"

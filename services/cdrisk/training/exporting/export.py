@@ -13,6 +13,7 @@ from cdrisk.training.arrays import Ints
 from cdrisk.training.cohort import Cohort
 from cdrisk.training.evaluation.results import Study
 from cdrisk.training.exporting.parity import check_parity, run_graph
+from cdrisk.training.exporting.promises import check_promises, is_monotone, with_ranges
 from cdrisk.training.exporting.questions import question_fields
 from cdrisk.training.graph import Graph
 from cdrisk.training.modelling.trained import Specs, table_of
@@ -56,7 +57,8 @@ def export(study: Study) -> Export:
     manifest = _manifest(
         recipe,
         cohort,
-        inputs,
+        with_ranges(inputs, trained.fitted, whole),
+        monotone=is_monotone(inputs, trained.fitted, whole),
         evidence=study.evidence,
         threshold=rule.threshold,
         label_costs=None if rule.costs is None else rule.costs.round(6).tolist(),
@@ -79,6 +81,7 @@ def export(study: Study) -> Export:
         distributions=_distributions(study, table, contributions),
         golden=golden_rows(written, _made_up_rows(table)),
     )
+    check_promises(manifest, written, table.x)
     return Export(manifest, written, table, contributions, parity)
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, FiniteFloat, model_validator
 
 from cdrisk.contracts.errors import CdriskError, Refused
 from cdrisk.contracts.inputs import LabInput
@@ -41,6 +41,7 @@ class MarkersSection(Section):
     file: str | None = Field(default=None, description="Default: the table of samples.")
     analytes: dict[str, Annotated[Column, BeforeValidator(_column)]] = Field(default={})
     unit: str | None = Field(default=None, description="Take every column of `file`, outside the catalogue.")
+    floors: dict[str, FiniteFloat] = Field(default={}, description="Lower values score as these. In canonical units.")
     pick: Literal["peak", "nearest"] = "nearest"
     hours_before: float = Field(default=48, ge=0)
     hours_after: float = Field(default=48, ge=0)
@@ -49,6 +50,8 @@ class MarkersSection(Section):
     def _says_which(self) -> Self:
         if bool(self.analytes) == bool(self.unit) or (self.unit and not self.file):
             raise ValueError("give `analytes`, or a `file` and the one `unit` of all its columns")
+        if unknown := sorted(set(self.floors) - set(self.analytes)):
+            raise ValueError(f"floors names {', '.join(unknown)}, which analytes does not")
         return self
 
     def load(self, samples: Samples) -> "Markers":
@@ -101,6 +104,7 @@ class Markers(Measurements):
         self, section: MarkersSection, catalogue: Catalogue, values: pd.DataFrame, censored: pd.DataFrame
     ) -> None:
         self.section, self.analytes, self.values, self.censored = section, catalogue.analytes, values, censored
+        self._floors = {catalogue.named(written): floor for written, floor in section.floors.items()}
         gaps = values.isna().to_numpy()
         self.lacking = [f"no {values.columns[row.argmax()]}" if row.any() else None for row in gaps]
 
@@ -128,7 +132,12 @@ class Markers(Measurements):
 
     def features(self, specs: Sequence[AnyInput]) -> list[Feature]:
         names = [name for spec in specs for name in spec.features]
-        return [Feature(name, "markers", "amount" if self.analytes[name].low >= 0 else "real") for name in names]
+        return [
+            Feature(
+                name, "markers", "amount" if self.analytes[name].low >= 0 else "real", self._floors.get(name, -np.inf)
+            )
+            for name in names
+        ]
 
 
 SECTION = MarkersSection

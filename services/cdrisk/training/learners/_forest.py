@@ -25,6 +25,7 @@ class Votes(Fitted):
 
     def __init__(self, model: Any, table: Table) -> None:
         self._scaling, self._table = Scaling(table), table.rows(np.arange(0))
+        self.limits = self._scaling.limits
         self._model = model.fit(self._scaling(table.x), table.y)
         self._trees = [one.tree_ for one in getattr(model, "estimators_", [model])]
         if (used := np.flatnonzero(model.feature_importances_)).size:

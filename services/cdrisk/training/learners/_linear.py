@@ -10,6 +10,10 @@ from cdrisk.training.learner import Fitted
 class Transform(Protocol):
     """Column by column, and centred: zero is a typical patient."""
 
+    @property
+    def limits(self) -> Floats | None:
+        """As `Fitted.limits`."""
+
     def __call__(self, x: Floats) -> Floats: ...
 
     def emit(self, x: Value) -> Value: ...
@@ -21,6 +25,7 @@ class Linear(Fitted):
     def __init__(self, transform: Transform, weights: Floats, intercepts: Floats, direction: Floats) -> None:
         self._transform, self._weights, self._intercepts = transform, weights, intercepts
         self._towards = weights @ direction
+        self.limits = transform.limits
 
     def margins(self, x: Floats) -> Floats:
         return self._transform(x) @ self._weights + self._intercepts

@@ -30,6 +30,9 @@ class Blend(Fitted):
         self.held_out = np.mean(calibrated, axis=0)
         every = np.arange(len(table.features))
         self.used = np.unique(np.concatenate([every if one.used is None else one.used for one, _ in members]))
+        limits, rising = map(np.array, zip(*(one.promises(len(every)) for one, _ in members), strict=True))
+        self.limits = np.array([limits[:, 0].min(axis=0), limits[:, 1].max(axis=0)])
+        self.rising = np.asarray(rising.all(axis=0))  # Calibration never turns a member round.
 
     def margins(self, x: Floats) -> Floats:
         found: Floats = np.mean([scale.margins(fitted.margins(x)) for fitted, scale in self._members], axis=0)

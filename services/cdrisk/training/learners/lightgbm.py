@@ -17,6 +17,7 @@ from cdrisk.training.table import Table
 class Boosted(Fitted):
     def __init__(self, options: dict[str, Any], rounds: int, table: Table) -> None:
         self._scaling, self._direction, self._width = Scaling(table), table.direction, len(table.features)
+        self.limits = self._scaling.limits
         self._booster = lightgbm.train(options, lightgbm.Dataset(self._single(table.x), table.y), rounds)
 
     def _single(self, x: Floats) -> Any:

@@ -1,11 +1,12 @@
 """Penalised logistic regression, on log z-scores or on whether each feature is present."""
 
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 from sklearn.linear_model import LogisticRegression
 
+from cdrisk.contracts.errors import CdriskError
 from cdrisk.features.arrays import Floats
 from cdrisk.training.graph import Value
 from cdrisk.training.learner import Fitted, Learner
@@ -15,6 +16,8 @@ from cdrisk.training.table import Table
 
 
 class Presence:
+    limits = None
+
     def __init__(self, table: Table, above: float) -> None:
         self._above = above
         self._mean: Floats = (table.x > above).mean(axis=0)
@@ -32,8 +35,18 @@ class Logistic(Learner):
     c: float | None = Field(default=None, gt=0, description="Less is simpler. Default: 2 / features, to 1.")
     balanced: bool = False
     present_above: float | None = Field(default=None, ge=0, description="Use presence, not amounts.")
+    rising: list[str] = Field(default=[], description="Features whose rise may never lower the risk.")
+
+    @model_validator(mode="after")
+    def _trends_can_be_kept(self) -> Self:
+        if self.select and self.rising:
+            raise ValueError("rising does not go with select")
+        return self
 
     def fit(self, table: Table, seed: int) -> Fitted:
+        if self.rising and not table.is_binary:
+            raise CdriskError("A logistic regression with rising features needs two classes.")
+        rising = np.isin(np.arange(len(table.features)), table.named(self.rising, "rising"))
         transform = Scaling(table) if self.present_above is None else Presence(table, self.present_above)
         sparse = self.penalty == "l1"
         model = LogisticRegression(
@@ -43,8 +56,13 @@ class Logistic(Learner):
             class_weight="balanced" if self.balanced else None,
             max_iter=2000,
             random_state=seed,
-        ).fit(transform(table.x), table.y)
+        )
+        z = transform(table.x)
+        # A rising feature whose weight is negative is blanked, which makes its weight zero, and the rest are refitted.
+        while (wrong := np.where(rising, model.fit(z, table.y).coef_[0], 0)).min() < 0:
+            z[:, wrong.argmin()] = 0
         fitted = Linear(transform, model.coef_.T, model.intercept_, table.direction)
+        fitted.rising = rising
         if (used := np.flatnonzero(model.coef_.any(axis=0))).size:
             fitted.used = used
         return fitted

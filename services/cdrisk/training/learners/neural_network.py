@@ -21,6 +21,7 @@ class Network(Fitted):
         self, transform: Transform, weights: Sequence[Floats], biases: Sequence[Floats], direction: Floats
     ) -> None:
         self._scaling, self._direction = transform, direction
+        self.limits = transform.limits
         (self._inner, self._outer), (self._inner_bias, self._outer_bias) = weights, biases
 
     def margins(self, x: Floats) -> Floats:

@@ -21,6 +21,9 @@ class Narrowed(Fitted):
         self.inner, self._columns, self._width, self._exhibits = inner, columns, width, exhibits or []
         self.held_out, self.is_index = inner.held_out, inner.is_index
         self.used = columns if inner.used is None else columns[inner.used]
+        # The score is constant in a column that is not seen, so its range is empty and it lowers nothing.
+        self.limits, self.rising = np.repeat([[np.inf], [-np.inf]], width, axis=1), np.ones(width, bool)
+        self.limits[:, columns], self.rising[columns] = inner.promises(len(columns))
 
     def margins(self, x: Floats) -> Floats:
         return self.inner.margins(x[:, self._columns])

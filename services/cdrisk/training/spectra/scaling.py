@@ -9,6 +9,8 @@ from cdrisk.training.graph import Value
 class Pareto:
     """Centres, and divides by the root of the spread. The training rows get a mean square length of `length`²."""
 
+    limits = None
+
     def __init__(self, x: Floats, length: float = 1) -> None:
         spread = np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 0)
         self._mean: Floats = x.mean(axis=0)

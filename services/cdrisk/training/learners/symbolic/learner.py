@@ -7,7 +7,6 @@ import numpy as np
 from pydantic import Field, model_validator
 from scipy.special import logit
 
-from cdrisk.contracts.errors import CdriskError
 from cdrisk.features.arrays import Floats
 from cdrisk.training.arrays import Bools
 from cdrisk.training.evaluation.metrics import auroc, log_loss
@@ -43,12 +42,12 @@ class Symbolic(Learner):
         return self
 
     def fit(self, table: Table, seed: int) -> "Formulas":
-        trends = {_column(table, name): RISES for name in self.rising}
-        trends |= {_column(table, name): FALLS for name in self.falling}
+        trends = dict.fromkeys(table.named(self.rising, "rising"), RISES)
+        trends |= dict.fromkeys(table.named(self.falling, "falling"), FALLS)
         met = table.rows(_met(table))
         classes = [1] if table.is_binary else range(len(table.classes))
         with np.errstate(over="ignore", invalid="ignore"):  # A term that overflows is turned away.
-            terms = Terms(met.x)
+            terms = Terms(met.x, met.floors)
             fronts = [self._front(terms, met, y, trends, seed) for y in classes]
         return Formulas(fronts, terms, self, table, seed)
 
@@ -67,9 +66,11 @@ class Symbolic(Learner):
 class Formulas(Fitted):
     """One formula for two classes, else one for each."""
 
+    limits: Floats
+
     def __init__(self, fronts: list[list[Formula]], terms: Terms, learner: Symbolic, table: Table, seed: int) -> None:
         self._fronts, self._learner, self._table, self._seed = fronts, learner, table, seed
-        self._limits, self._typical = terms.limits, np.median(terms.inputs, axis=1)
+        self.limits, self._typical = terms.limits, np.median(terms.inputs, axis=1)
         self._sizes = sorted({one.expression.size for front in fronts for one in front[1:]}) or [1]
         self._size = self._sizes[-1]
         if learner.choose_by == "one-standard-error":
@@ -78,6 +79,7 @@ class Formulas(Fitted):
         self.chosen = self.within(self._size)
         self._columns = sorted({index for one in self.chosen for index in columns_of(one.expression)}) or [0]
         self.used = np.array(self._columns)
+        self.rising = np.isin(np.arange(len(table.features)), table.named(learner.rising, "rising"))
 
     def within(self, nodes: int) -> list[Formula]:
         """What a lower limit would choose from the same search."""
@@ -87,7 +89,7 @@ class Formulas(Fitted):
         return self._margins(self.chosen, x)
 
     def _margins(self, formulas: list[Formula], x: Floats) -> Floats:
-        held = np.clip(x, *self._limits)
+        held = np.clip(x, *self.limits)
         return np.column_stack([one.log_odds(held) for one in formulas])
 
     def emit(self, x: Value) -> tuple[Value, Value]:
@@ -96,13 +98,13 @@ class Formulas(Fitted):
         def margins_of(held: Value) -> Value:
             return x.graph.op("Concat", *(one.emit(held, columns) for one in self.chosen), axis=1)
 
-        low, high = self._limits[:, columns]
+        low, high = self.limits[:, columns]
         held = x.columns(columns).op("Max", low).op("Min", high)
         margins, effects = by_occlusion(held, margins_of, self._typical[columns], self._table.direction)
         return margins, effects.spread(columns, len(self._typical))
 
     def formula(self, slope: float = 1, intercept: Floats | float = 0) -> str:
-        text = spell_model(self.chosen, self._limits, self._table.names)
+        text = spell_model(self.chosen, self.limits, self._table.names)
         return recalibrated(text, slope, np.broadcast_to(intercept, len(self.chosen)))
 
     def exhibits(self) -> list[Exhibit]:
@@ -150,11 +152,3 @@ class Formulas(Fitted):
 def _met(table: Table) -> Bools:
     """A formula has no nodes to spare for patients whom it will never meet, unless a class has no others."""
     return table.judged | (set(table.y[table.judged]) != set(table.y))
-
-
-def _column(table: Table, name: str) -> int:
-    known = [one.casefold() for one in table.names]
-    if name.casefold() not in known:
-        some = ", ".join(table.names[:8]) + (" and others" if len(known) > 8 else "")
-        raise CdriskError(f"{name} is to be rising or falling, but the learner's features are {some}.")
-    return known.index(name.casefold())

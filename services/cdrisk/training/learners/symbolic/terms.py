@@ -49,8 +49,8 @@ class Reach(NamedTuple):
 class Terms:
     """Measures expressions on the training rows, and remembers the answers."""
 
-    def __init__(self, rows: Floats) -> None:
-        self.limits = np.array([_limits(values) for values in rows.T]).T
+    def __init__(self, rows: Floats, floors: Floats | float = -np.inf) -> None:
+        self.limits: Floats = np.maximum(np.array([_limits(values) for values in rows.T]).T, floors)
         """[2, inputs]: each input is held within these, in training and ever after."""
         self.inputs = np.ascontiguousarray(np.clip(rows, *self.limits).T)
         self._reaches: dict[Node, Reach | None] = {}

@@ -1,0 +1,73 @@
+"""What a manifest promises of a model's lab inputs. The learner makes each promise, and the graph is held to it."""
+
+import numpy as np
+
+from cdrisk.contracts.errors import CdriskError
+from cdrisk.contracts.inputs import LabInput
+from cdrisk.contracts.manifest import AnyInput, Manifest
+from cdrisk.features.arrays import Floats
+from cdrisk.training.exporting.parity import run_graph
+from cdrisk.training.learner import Fitted
+from cdrisk.training.table import Table
+
+# Serving stands these in for a value that is not known.
+_EXTREMES = (0, 1e12)
+_STEPS = 40
+_ROUNDING = 1e-9
+
+
+def with_ranges(inputs: list[AnyInput], fitted: Fitted, table: Table) -> list[AnyInput]:
+    """`table` is the one that was fitted to."""
+    limits, _ = fitted.promises(len(table.features))
+    ranges = {
+        feature.name: tuple(ends.tolist())
+        for feature, ends in zip(table.features, limits.T, strict=True)
+        if feature.input == "markers" and np.isfinite(ends).all()
+    }
+    return [
+        spec.model_copy(update={"held_within": ranges.get(spec.analyte)}) if isinstance(spec, LabInput) else spec
+        for spec in inputs
+    ]
+
+
+def is_monotone(inputs: list[AnyInput], fitted: Fitted, table: Table) -> bool:
+    """With more classes than two, a score that rises says nothing of the label."""
+    _, rising = fitted.promises(len(table.features))
+    labs = [table.names.index(spec.analyte) for spec in inputs if isinstance(spec, LabInput)]
+    return table.is_binary and bool(labs) and bool(rising[labs].all())
+
+
+def check_floors(fitted: Fitted, table: Table) -> None:
+    (lows, _), _ = fitted.promises(len(table.features))
+    for feature, low in zip(table.features, lows, strict=True):
+        if low < feature.floor:
+            raise CdriskError(f"This learner cannot hold {feature.name} at a floor. Take another, or remove the floor.")
+
+
+def check_promises(manifest: Manifest, graph: bytes, x: Floats) -> None:
+    """Sweeps each lab from one extreme to the other, for a typical patient of `x` and for its extremes."""
+    labs = {manifest.features.index(spec.analyte): spec for spec in manifest.inputs if isinstance(spec, LabInput)}
+    patients = np.tile(np.quantile(x, [0, 0.5, 1], axis=0), (1 + len(_EXTREMES), 1))
+    patients[3:, list(labs)] = np.repeat(_EXTREMES, 3)[:, None]
+    for column, spec in labs.items():
+        if not (manifest.monotone or spec.held_within):
+            continue
+        low, high = spec.held_within or (-np.inf, np.inf)
+        seen = np.quantile(x[:, column], np.linspace(0, 1, _STEPS))
+        values = np.unique([*_EXTREMES, *seen, *(spec.held_within or ())])
+        rows = np.repeat(patients, len(values), axis=0)
+        rows[:, column] = np.tile(values, len(patients))
+        scores, contributions = run_graph(graph, rows)
+        steps = np.diff(scores.reshape(len(patients), len(values), -1), axis=1)
+        is_beyond = (values[1:] <= low) | (values[:-1] >= high)
+        faults = {
+            "is not finite for every": not (np.isfinite(scores).all() and np.isfinite(contributions).all()),
+            "falls with a rise in": manifest.monotone and (steps < -_ROUNDING).any(),
+            "changes beyond the range of": (np.abs(steps[:, is_beyond]) > _ROUNDING).any(),
+        }
+        for fault, found in faults.items():
+            if found:
+                raise CdriskError(
+                    f"The exported graph's score {fault} {spec.analyte}, so nothing was published. "
+                    "Try another learner, and report this."
+                )
