@@ -30,8 +30,8 @@ chaos: .venv/dev ## Break workers and the broker under load, and check that noth
 bench: .venv/dev ## Measure cdrisk beside its peers (ONLY="stream requests" for some)
 	$(BIN)/python -m bench $(ONLY)
 
-models: .venv/dev ## Rebuild every shipped model from the public cohorts
-	$(BIN)/python -m cdrisk.training.shipped --cohorts $(DATA)/cohorts --replace
+models: .venv/dev ## Add a new version of each shipped model, from the public cohorts (ONLY="cdi-severity" for some)
+	$(BIN)/python -m cdrisk.training.shipped --cohorts $(DATA)/cohorts $(ONLY)
 
 schemas: .venv/dev ## Regenerate schemas/
 	$(BIN)/python -m tools.schemas

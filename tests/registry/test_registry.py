@@ -1,5 +1,6 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
+from hashlib import sha256
 
 import pytest
 
@@ -62,6 +63,18 @@ def test_verify_names_the_damaged_version_and_fails(registry):
     done = run_cdrisk("models", "verify", "--registry", registry.root, check=False)
     assert (done.returncode, done.stdout) == (1, "toy@1 is sound\n")
     assert "toy version 2" in done.stderr
+
+
+def test_a_model_is_published_in_the_present_format_and_a_later_format_is_refused(registry):
+    assert publish_toy(registry, "toy", [WBC], [0.01], format_version=1).format_version == 2
+    folder = registry.root / "toy" / "3"
+    old = (folder / "manifest.json").read_bytes()
+    new = old.replace(b'"format_version": 2', b'"format_version": 3')
+    (folder / "manifest.json").write_bytes(new)
+    digests = (folder / "SHA256SUMS").read_text()
+    (folder / "SHA256SUMS").write_text(digests.replace(sha256(old).hexdigest(), sha256(new).hexdigest()))
+    with pytest.raises(CdriskError, match="a newer release"):
+        registry.load("toy", "3")
 
 
 def test_a_model_that_misses_its_golden_rows_is_refused(registry):

@@ -1,3 +1,4 @@
+import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -135,11 +136,37 @@ def rollback(name: str, registry: Path | None) -> None:
 @models.command()
 @click.argument("folder", type=FOLDER)
 def init(folder: Path) -> None:
-    """Start a site's own registry in FOLDER, as a copy of the shipped one."""
-    if folder.exists() and any(folder.iterdir()):
-        raise CdriskError(f"{folder} is not empty. Name a new folder.")
-    shutil.copytree(SHIPPED, folder, dirs_exist_ok=True)
-    say(f"Copied the shipped models. Use them with CDRISK_REGISTRY={folder}")
+    """Start a site's own registry in FOLDER, or add to it the shipped versions that it lacks.
+
+    In a registry that exists nothing is promoted or changed. The commands that would promote are printed.
+    """
+    if Registry(folder).exists():
+        _add_shipped(Registry(folder))
+    elif folder.exists() and any(folder.iterdir()):
+        raise CdriskError(f"{folder} is not empty, and is not a model registry. Name a registry or a new folder.")
+    else:
+        shutil.copytree(SHIPPED, folder, dirs_exist_ok=True)
+        say(f"Copied the shipped models. Use them with CDRISK_REGISTRY={folder}")
+
+
+def _add_shipped(site: Registry) -> None:
+    shipped, has_added = Registry(), False
+    for name in shipped.names():
+        for version in shipped.versions(name):
+            if not (number := site.adopt(shipped, name, version)):
+                continue
+            has_added = True
+            renumbered = "" if number == version else f", which ships as version {version}: that number was taken here"
+            say(f"Added {name}@{number}{renumbered}.")
+            # Each command is printed at once, as a later failure would lose it and the next run adds nothing.
+            if version == shipped.active(name):
+                click.echo(
+                    shlex.join(["cdrisk", "models", "promote", f"{name}@{number}", "--registry", str(site.root)])
+                )
+    if has_added:
+        say("Nothing was promoted. A version serves only once you run its promote command.")
+    else:
+        say(f"{site.root} already has every shipped version.")
 
 
 def _registry(folder: Path | None) -> Registry:
@@ -149,7 +176,8 @@ def _registry(folder: Path | None) -> Registry:
 def _describe_input(spec: AnyInput) -> str:
     window = f"from {spec.hours_before:g} h before to {spec.hours_after:g} h after"
     if isinstance(spec, LabInput):
-        return f"{spec.pick} {spec.analyte} in {spec.unit}, {window}"
+        held = ", held within {:g} to {:g}".format(*spec.held_within) if spec.held_within else ""
+        return f"{spec.pick} {spec.analyte} in {spec.unit}{held}, {window}"
     if isinstance(spec, ProfileInput):
         return f"stool profile ({', '.join(spec.methods) or 'any method'}): {len(spec.taxa)} taxa at {spec.level} level"
     return "MALDI-TOF spectrum"

@@ -1,9 +1,7 @@
-"""Rebuilds the models that ship with cdrisk: `python -m cdrisk.training.shipped --cohorts DIR`."""
+"""Adds new versions of the models that ship with cdrisk: `python -m cdrisk.training.shipped --cohorts DIR`."""
 
-import shutil
 from importlib import import_module
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import click
 
@@ -32,25 +30,18 @@ INACTIVE = ("bacterial-vs-dengue", "cdi-diagnosis-immune", "host-response")
 @click.option("--registry", type=click.Path(file_okay=False, path_type=Path), default=SHIPPED)
 @click.option("--quick", is_flag=True, help="Validate on few splits.")
 @click.option("--jobs", type=click.IntRange(1))
-@click.option("--replace", is_flag=True, help="Start each model again at version 1, deleting its other versions.")
-def rebuild(
-    names: tuple[str, ...], cohorts: Path, registry: Path, quick: bool, jobs: int | None, replace: bool
-) -> None:
+def rebuild(names: tuple[str, ...], cohorts: Path, registry: Path, quick: bool, jobs: int | None) -> None:
     """Publish a new version of each shipped model, or of NAMES, and promote those that serve by default."""
+    store = Registry(registry)
     try:
-        Registry(registry).writable()
+        store.writable()
         for name in names or ACTIVE + INACTIVE:
-            with TemporaryDirectory() as draft:
-                store = Registry(Path(draft) if replace else registry)
-                if name in RULES:
-                    manifest = import_module(RULES[name]).build(store)
-                else:
-                    manifest = publish(run_study(load_recipe(name), cohorts, quick=quick, jobs=jobs), store)
-                if name in ACTIVE:
-                    store.promote(name, manifest.version)
-                if replace:
-                    shutil.rmtree(registry / name, ignore_errors=True)
-                    shutil.copytree(store.root / name, registry / name)
+            if name in RULES:
+                manifest = import_module(RULES[name]).build(store)
+            else:
+                manifest = publish(run_study(load_recipe(name), cohorts, quick=quick, jobs=jobs), store)
+            if name in ACTIVE:
+                store.promote(name, manifest.version)
             click.echo(f"{name}@{manifest.version}: {manifest.metrics.get('summary', '')}")
     except CdriskError as error:
         raise click.ClickException(str(error)) from None
