@@ -12,7 +12,7 @@ from cdrisk.training.evaluation.hipca_paper import at_the_nominal_limit
 from cdrisk.training.evaluation.metrics import auroc
 from cdrisk.training.evaluation.validation import Trial, plan
 from cdrisk.training.modelling.trained import Trained, declare, table_of
-from cdrisk.training.recipe import load_recipe
+from cdrisk.training.recipe import built_in_names, load_recipe
 from cdrisk.training.recipe_parts import Validation
 from cdrisk.training.shipped import ACTIVE, INACTIVE
 from cdrisk.training.study import run_study
@@ -32,6 +32,15 @@ def test_a_shipped_model_is_what_its_recipe_gives_on_every_row(cohorts, name):
     assert cohort.sha256 == model.manifest.data_sha256
     assert model.run(table.x)[0] == pytest.approx(trained.scores(table), abs=1e-5)
     assert model.manifest.threshold == pytest.approx(trained.rule.threshold, abs=1e-4)
+
+
+@pytest.mark.parametrize("name", [name for name in built_in_names() if name.startswith("cdi-severity")])
+def test_a_severity_recipe_takes_every_adult_and_no_child(cohorts, name):
+    with (cohorts / "michigan-severity" / "patients.csv").open() as file:
+        ages = {row["sample_id"]: int(row["age"]) for row in csv.DictReader(file)}
+    taken = load_cohort(load_recipe(name), cohorts).samples.ids
+    assert set(taken) == {sample for sample, age in ages.items() if age >= 18}
+    assert len(ages) - len(taken) == 71
 
 
 def test_severity_is_foretold_from_a_profile_and_not_once_the_labels_are_shuffled(cohorts):

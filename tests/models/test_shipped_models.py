@@ -1,5 +1,6 @@
 """Each shipped model through `cdrisk score`, on made-up patients."""
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
@@ -9,6 +10,7 @@ from cdrisk.training.shipped import ACTIVE, INACTIVE
 from tests.support import event, json_lines, write_events
 
 REGISTRY = Registry()
+LAB_MODELS = ["cdi-severity-formula", "cdi-severity-fused"]
 
 DIVERSE = {
     "Bacteroides": 3500, "Faecalibacterium": 1200, "Blautia": 1200, "Roseburia": 700, "Alistipes": 600,
@@ -118,6 +120,31 @@ def test_a_model_tells_a_plain_case_from_a_plain_non_case_and_says_why(score, na
     assert high["contributions"][0]["effect"] > 0
     assert high["alert"] == ("severity" in name)
     assert (high["probability"] is not None) == name.startswith("cdi-severity")
+
+
+@pytest.mark.parametrize("name", LAB_MODELS)
+def test_a_severity_score_is_finite_never_falls_as_a_lab_rises_and_is_flat_beyond_its_range(name):
+    model = REGISTRY.load(*REGISTRY.resolve(name))
+    values = np.r_[0, np.geomspace(0.01, 1000, 40), 1e12]
+    assert model.manifest.monotone
+    assert model.features[:2] == ["wbc", "creatinine"]
+    for golden in model.manifest.golden:
+        rows = np.array([[wbc, creatinine, *golden.features[2:]] for wbc in values for creatinine in values])
+        grid = model.run(rows)[0].reshape(len(values), len(values))
+        assert np.isfinite(grid).all()
+        for spec, scores in zip(model.manifest.inputs, (grid, grid.T), strict=False):
+            low, high = spec.held_within
+            assert np.diff(scores, axis=0).min() > -1e-12
+            assert (scores[-1] > scores[0]).all()
+            assert np.ptp(scores[values <= low], axis=0).max() < 1e-12
+            assert np.ptp(scores[values >= high], axis=0).max() < 1e-12
+
+
+@pytest.mark.parametrize("name", LAB_MODELS)
+def test_a_low_wbc_scores_as_a_normal_one_does(score, name):
+    *low, normal, high = (risk["score"] for risk in score(name, *(SEVERE | {"wbc": n} for n in (0.4, 2, 7, 8, 12))))
+    assert low == pytest.approx([normal] * 3, abs=1e-12)
+    assert normal < high
 
 
 @pytest.mark.parametrize("name", taking("profile"))
