@@ -5,6 +5,7 @@ from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 
 from cdrisk.contracts.observations import ChartUpdate
+from cdrisk.contracts.site import Site
 from cdrisk.scoring.answers import answer
 from cdrisk.scoring.follow import Follower
 from cdrisk.scoring.questions import arrange
@@ -56,7 +57,7 @@ def eventful_feed(count, seed):
 
 
 def serving(registry, **ranks):
-    return arrange(registry.serving(), ranks)
+    return arrange(registry.serving(), ranks, Site())
 
 
 def fold(updates, questions, follower=None):

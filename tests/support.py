@@ -16,6 +16,7 @@ from cdrisk.contracts.site import Site
 from cdrisk.formats.decode import decode
 from cdrisk.formats.readers import read
 from cdrisk.formats.source import Context, Source
+from cdrisk.scoring.assess import chart_all
 
 DAY_0 = datetime(2026, 3, 1, 8, tzinfo=UTC)
 CDRISK = (sys.executable, "-m", "cdrisk")
@@ -73,6 +74,10 @@ def event(patient="P1", day=0, **fields):
 def decode_bytes(data, name="", **site):
     context = Context(Site(**site))
     return decode(read(Source(data, name), context), context, datetime.now(UTC))
+
+
+def charted(updates, refusals=None, now=None):
+    return chart_all(updates, [] if refusals is None else refusals, now or datetime.now(UTC))
 
 
 def wait_for(condition, seconds=60):

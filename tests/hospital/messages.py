@@ -5,10 +5,11 @@ from datetime import UTC, datetime
 from functools import cache
 from zlib import crc32
 
+from cdrisk.contracts.site import Site
 from cdrisk.registry.store import Registry
-from cdrisk.scoring.assess import asks_of, assess, chart_all
+from cdrisk.scoring.assess import asks_of, assess
 from cdrisk.scoring.questions import Question
-from tests.support import decode_bytes
+from tests.support import charted, decode_bytes
 
 WBC, CREATININE, CRP, NAAT = "6690-2", "2160-0", "1988-5", "54067-4"
 UNITS = {WBC: "10*9/L", CREATININE: "mg/dL", CRP: "mg/L"}
@@ -34,8 +35,8 @@ def spm(specimen="S1", kind="BLD", time=""):
     return segment("SPM", {1: "1", 2: f"^{specimen}", 4: kind, 17: time})
 
 
-def message(*segments, kind="ORU^R01", mode="P", charset="", codec="utf-8"):
-    header = f"MSH|^~\\&|LIS||||{TIME}||{kind}|M{crc32(repr(segments).encode())}|{mode}|2.5.1||||||{charset}"
+def message(*segments, kind="ORU^R01", mode="P", charset="", codec="utf-8", sent=TIME):
+    header = f"MSH|^~\\&|LIS||||{sent}||{kind}|M{crc32(repr(segments).encode())}|{mode}|2.5.1||||||{charset}"
     return "\r".join((header, *segments, "")).encode(codec)
 
 
@@ -92,12 +93,21 @@ def patients(record, **site):
     return [(update.patient.patient_id, update.patient.authority) for update in updates(record, **site)]
 
 
+def _shown(one):
+    if one.status == "cancelled":
+        return one.status
+    return f"{one.value}?" if one.doubt and one.value is not None else one.value
+
+
 def standing(*records, analyte="wbc", **site):
-    """The values that stand on the one chart, which must not depend on the order of the records."""
+    """The values that stand on the one chart, which must not depend on the order of the records.
+
+    One that is in doubt is shown as "18.2?".
+    """
     outcomes = []
     for ordered in (records, records[::-1]):
-        [chart] = chart_all(updates(*ordered, **site), []).charts.values()
-        outcomes.append([one.status if one.status == "cancelled" else one.value for one in chart.standing(analyte)])
+        [chart] = charted(updates(*ordered, **site)).charts.values()
+        outcomes.append(list(map(_shown, chart.standing(analyte))))
     assert sorted(outcomes[0], key=str) == sorted(outcomes[1], key=str)
     return outcomes[0]
 
@@ -105,10 +115,8 @@ def standing(*records, analyte="wbc", **site):
 @cache
 def idsa():
     registry = Registry(None)
-    return [Question([registry.load(*registry.resolve("idsa-severity"))])]
+    return [Question([registry.load(*registry.resolve("idsa-severity"))], Site())]
 
 
 def risks(*records, **site):
-    return [
-        found.risk for found in assess(asks_of(chart_all(updates(*records, **site), []), idsa()), datetime.now(UTC))
-    ]
+    return [found.risk for found in assess(asks_of(charted(updates(*records, **site)), idsa()), datetime.now(UTC))]

@@ -51,7 +51,7 @@ def test_discovery_asks_for_the_patient_and_the_codes_that_we_score(url):
 def test_an_alerts_card_shows_its_basis_and_evidence(url):
     [card] = cards(url, STOOL, HIGH)
     assert (card["summary"], card["indicator"]) == ("C. difficile severity by IDSA/SHEA: severe", "warning")
-    for part in ("wbc 18.2", "Evidence: guideline", "fulminant", "research use"):
+    for part in ("WBC 18.2 ×10⁹/L", "Evidence: guideline", "fulminant", "research use"):
         assert part in card["detail"]
 
 

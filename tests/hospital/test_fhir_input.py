@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-from cdrisk.scoring.assess import chart_all
 from tests.hospital.messages import (
     CREATININE,
     CRP,
@@ -21,6 +20,7 @@ from tests.hospital.messages import (
     updates,
     values,
 )
+from tests.support import charted
 
 UCUM = "http://unitsofmeasure.org"
 
@@ -109,7 +109,22 @@ def test_a_report_lends_its_patient_and_time_and_can_retract_its_results():
 
 def test_a_retraction_by_reference_alone_does_not_pass_in_silence():
     deletion = {"resourceType": "Bundle", "entry": [{"request": {"method": "DELETE", "url": "Observation/o"}}]}
-    assert reasons(deletion) == reasons(report("Observation/o", status="entered-in-error")) == ["malformed"]
+    nobodys = report("Observation/o", status="entered-in-error", subject={})
+    assert reasons(deletion) == reasons(nobodys) == ["malformed"]
+
+
+def test_a_retraction_finds_its_result_by_id_alone():
+    original = observation(id="o", specimen={"reference": "Specimen/s"}, identifier=[{"value": "R1"}])
+    retracted = {"id": "o", "status": "entered-in-error"}
+    for retraction in (
+        observation(value=None, **retracted),
+        observation(**retracted) | {"code": None},
+        report("Observation/o", status="entered-in-error"),
+    ):
+        assert (standing(original, observation(id="p", value=5), retraction), reasons(retraction)) == (
+            ["cancelled", 5],
+            [],
+        )
 
 
 def test_components_are_results_and_a_panels_heading_is_none():
@@ -156,7 +171,7 @@ def test_a_feed_that_sends_the_patient_only_sometimes_needs_a_setting_or_a_merge
     records = bundle(patient(), observation()), observation(CREATININE, 2)
 
     def charts(*more, **site):
-        return {chart.patient_id for chart in chart_all(updates(*records, *more, **site), []).charts}
+        return {chart.patient_id for chart in charted(updates(*records, *more, **site)).charts}
 
     survivor = {"patient_id": "A123", "authority": "1.2.3"}
     merge = {"event_id": "m", "patient_id": "7", "authority": "fhir", "collected_at": INSTANT, "merged_into": survivor}

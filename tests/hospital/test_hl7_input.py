@@ -35,7 +35,7 @@ def test_a_structured_number_keeps_its_comparator(written, read):
     assert (crp.value, crp.comparator) == read
 
 
-@pytest.mark.parametrize("written", ["<>^23", "^1^:^256", "^1^-^5", "^1^^5", "^2^+", "1~2", "1,6", "NaN", '""', ""])
+@pytest.mark.parametrize("written", ["<>^23", "^1^:^256", "^1^-^5", "^1^^5", "^2^+", "1~2", "1,600", "NaN", '""', ""])
 def test_what_is_not_one_number_is_refused_and_charted_as_unusable(written):
     record = oru(obx(CRP, written, kind="SN"), obx())
     assert (values(record), reasons(record)) == ([None, 18.2], ["bad_value"])
@@ -112,13 +112,22 @@ def test_the_declared_character_set_is_used():
     ],
 )
 def test_times_are_read_in_their_own_zone_else_the_sites(written, utc):
-    [wbc] = observations(oru(obx(time=written)), timezone="Europe/London")
+    [wbc] = observations(oru(obx(time=written), sent="20260301"), timezone="Europe/London")
     assert wbc.collected_at == datetime.fromisoformat(utc).replace(tzinfo=UTC)
 
 
 @pytest.mark.parametrize("written", ["20150926garbage", "202603", "20260230", "202603010830", "20260301+9900"])
 def test_a_bad_or_zoneless_time_is_refused_and_not_replaced_by_another(written):
-    assert (values(oru(obx(time=written))), reasons(oru(obx(time=written)))) == ([], ["bad_time"])
+    record = oru(obx(time=written), sent="20260301")
+    assert ([(one.value, one.doubt) for one in observations(record)], reasons(record)) == (
+        [(None, "undated")],
+        ["bad_time"],
+    )
+
+
+def test_a_time_without_an_offset_has_that_of_its_message():
+    [wbc] = observations(oru(obx(time="202603010830"), sent="202603010900-0800"), timezone="Europe/Madrid")
+    assert wbc.collected_at == datetime(2026, 3, 1, 16, 30, tzinfo=UTC)
 
 
 def test_the_specimens_time_comes_first():
@@ -137,7 +146,7 @@ def test_the_specimens_time_comes_first():
         ("X", "cancelled"),
         ("P", 18.2),
         ("I", 18.2),
-        ("Z", None),
+        ("Z", "18.2?"),
     ],
 )
 def test_a_later_status_acts_even_if_the_report_time_is_unchanged_or_absent(reported, status, stands):
@@ -152,7 +161,7 @@ def test_the_later_of_two_corrections_stands():
 
 def test_a_cancellation_or_correction_without_a_collection_time_still_displaces_the_value():
     assert standing(oru(obx()), oru(obx(value='""', status="D"), order=obr(time=""))) == ["cancelled"]
-    assert standing(oru(obx()), oru(obx(value="9", status="C"), order=obr(time=""))) == [None]
+    assert standing(oru(obx()), oru(obx(value="9", status="C"), order=obr(time=""))) == ["18.2?"]
 
 
 def test_the_orders_status_counts_only_where_the_result_has_none():
@@ -171,7 +180,7 @@ def test_two_orders_are_two_results():
     assert standing(oru(obx()), oru(obx(value="9"), order=obr("F2"))) == [18.2, 9]
 
 
-@pytest.mark.parametrize("mode", ["T", "D", "t^A"])
+@pytest.mark.parametrize("mode", ["T", "D", "N", "V", "t^A"])
 def test_test_traffic_is_passed_over_unless_accepted(mode):
     record = oru(obx(), mode=mode)
     assert (values(record), [one.code for one in decoded(record).passed_over]) == ([], ["test traffic"])
@@ -188,8 +197,6 @@ def test_test_traffic_is_passed_over_unless_accepted(mode):
         oru(obx(CREATININE, "20"), order=obr(source="UR&&HL70070^^^")),
         oru(obx("CREA^Creatinine^L^2161-8^^LN", "20", "mg/dL")),
         oru(obx("CREA^Creatinine, urine^L", "20", "mg/dL")),
-        oru(obx("2160-0^Creatinine^99LOCAL", "20", "mg/dL")),
-        oru(obx("creatinine^Creatinine^L", "20", "mg/dL")),
     ],
 )
 def test_urine_creatinine_is_never_serum_creatinine(record):
@@ -197,9 +204,15 @@ def test_urine_creatinine_is_never_serum_creatinine(record):
     assert (outcome.updates, outcome.refusals, len(outcome.passed_over)) == ([], [], 1)
 
 
+@pytest.mark.parametrize("test", ["2160-0^Creatinine^99LOCAL", "creatinine^Creatinine^L", "creatinine", "^Creatinine"])
+def test_a_name_gives_no_value(test):
+    record = oru(obx(test, "20", "mg/dL"))
+    assert (values(record), reasons(record)) == ([None], ["unmapped_code"])
+
+
 def test_a_code_that_was_passed_over_is_spelt_as_the_site_map_wants_it():
     record = oru(obx("K1^Creatinine^99LAB", "88.4", "UMOLL"))
-    assert decoded(record).passed_over == [PassedOver("99LAB|K1", "Creatinine", "UMOLL")]
+    assert decoded(record).passed_over == [PassedOver("99LAB|K1", "Creatinine", "UMOLL", raises_doubt=True)]
     assert values(record, codes={"99LAB|K1": "creatinine"}, units={"UMOLL": "umol/L"}) == [1]
     assert values(oru(obx(f"W^WBC^L^{WBC}^^LN", unit="10*9/L"))) == [18.2]
 
@@ -228,7 +241,10 @@ def test_coded_and_written_answers(kind, written, answer):
     ("lines", "answer"),
     [
         (("C. difficile toxin NOT", "DETECTED"), "negative"),
-        (("Detected", "in error"), None),
+        (("Detected", "in error"), "positive?"),
+        (("Not detected", "in error"), "negative?"),
+        (("Previously", "detected"), None),
+        (("Toxin was not", "detected", "Called to the ward"), "negative"),
         (("POS", "POS"), "positive"),
     ],
 )

@@ -8,7 +8,6 @@ from tests.hospital.messages import (
     NAAT,
     PID,
     TIME,
-    WBC,
     decoded,
     message,
     obr,
@@ -81,7 +80,7 @@ def test_results_in_a_layout_that_is_not_read_are_refused_if_they_matter(kind):
     assert reasons(oru(obx("718-7"), kind=kind)) == []
 
 
-def order(test=WBC, status="X", **fields):
+def order(test="PANEL", status="X", **fields):
     numbered = {int(name[1:]): value for name, value in fields.items()}
     return segment("OBR", {3: "F1", 4: test, 7: TIME, 25: status} | numbered)
 
@@ -97,18 +96,72 @@ def order(test=WBC, status="X", **fields):
         [order(), obx(value="", status="I")],
     ],
 )
-def test_an_order_that_is_cancelled_without_its_result_is_refused_and_removes_nothing(segments):
-    """It may be the duplicate of an order whose result stands."""
-    cancellation = message(PID, *segments, spm())
-    assert (standing(oru(obx(), spm()), cancellation), reasons(cancellation)) == ([18.2], ["ambiguous"])
-
-
-@pytest.mark.parametrize("status", ["X", ""])
-def test_a_cancelled_order_removes_the_results_that_it_lists(status):
-    cancellation = message(PID, spm(), order(), "ORC|OC", obx(value="", status=status), kind="OUL^R22")
-    records = oru(obx(), obx(CREATININE, "2"), spm()), cancellation
-    assert (standing(*records), standing(*records, analyte="creatinine")) == (["cancelled"], [2])
+def test_a_cancelled_order_withdraws_its_results_without_listing_them(segments):
+    result, cancellation = oru(obx(), obx(CREATININE, "2"), spm()), message(PID, *segments, spm())
+    assert standing(result, cancellation) == standing(result, cancellation, analyte="creatinine") == ["cancelled"]
     assert reasons(cancellation) == []
+
+
+@pytest.mark.parametrize(
+    "segments",
+    [
+        [order(f3="F2")],
+        [order(f3="F2"), obx(value="", status="X")],
+        [order("LIP^Lipid panel")],
+        [order(f2="P2")],
+        [order(f2="F1", f3="F2")],
+        ["ORC|DC", order(status="")],
+        [order(status="I")],
+    ],
+    ids=["duplicate", "listed duplicate", "other panel", "other placer", "placer's digits", "stopped", "pending"],
+)
+def test_a_cancellation_withdraws_no_other_orders_results(segments):
+    result, cancellation = oru(obx(), spm(), order=order(status="F", f2="P1")), message(PID, *segments, spm())
+    assert (standing(result, cancellation), reasons(cancellation)) == ([18.2], [])
+
+
+def test_an_order_is_found_by_its_placers_number():
+    result = oru(obx(), order=order(status="F", f2="P1"))
+    assert standing(result, message(PID, "ORC|CA|P1")) == ["cancelled"]
+
+
+DAY_1, DAY_2, DAY_3 = (f"2026030{day}0800+0000" for day in (1, 2, 3))
+
+
+def draw(time, value, status="F"):
+    return oru(obx(value=value, status=status), order=order(status=status, f7=time))
+
+
+@pytest.mark.parametrize(
+    ("change", "stands"),
+    [
+        (message(PID, order(f7=DAY_2)), [24, "cancelled"]),
+        (message(PID, order(f7="202603020730+0000")), [24, "cancelled"]),
+        (message(PID, order(f7=DAY_3)), [24, 12]),
+        (message(PID, order(f7="")), ["24.0?", "12.0?"]),
+        (draw(DAY_1, "9", "C"), [9, 12]),
+        (draw(DAY_3, "9", "C"), ["24.0?", "12.0?", "9.0?"]),
+    ],
+)
+def test_a_change_to_a_standing_order_reaches_the_draw_that_it_names(change, stands):
+    assert standing(draw(DAY_1, "24"), draw(DAY_2, "12"), change) == stands
+
+
+def test_a_change_at_another_time_than_an_orders_only_draw():
+    assert standing(draw(DAY_1, "24"), draw(DAY_2, "9", "C")) == [9]
+    # This may be of the next draw of a standing order, so it turns no alert off.
+    assert standing(draw(DAY_1, "24"), message(PID, order(f7=DAY_2))) == ["24.0?"]
+
+
+def test_an_orders_draws_are_counted_over_all_its_tests():
+    first = oru(obx(), obx(CREATININE, "2"), order=order(status="F", f7=DAY_1))
+    assert standing(first, draw(DAY_2, "9"), message(PID, order(f7=DAY_2)), analyte="creatinine") == [2]
+
+
+@pytest.mark.parametrize("status", ["D", "W", "X"])
+def test_one_result_of_an_order_can_be_cancelled_alone(status):
+    records = oru(obx(), obx(CREATININE, "2"), spm()), oru(obx(value="", status=status), spm(), order=obr(status="C"))
+    assert (standing(*records), standing(*records, analyte="creatinine")) == (["cancelled"], [2])
 
 
 def test_a_request_to_cancel_does_not_remove_a_final_result():
@@ -123,53 +176,9 @@ def test_a_local_code_for_a_specimens_role_makes_no_control():
     assert values(oru(obx(), segment("SPM", {4: "BLD", 11: "F^Fasting^L"}))) == [18.2]
 
 
-@pytest.mark.parametrize(
-    "segments",
-    [
-        [order("CBC^Blood count")],
-        [order("58410-2^CBC panel^LN"), spm()],
-        [order("GI^Stool pathogens"), spm(kind="STL")],
-        [order("GI^Enteric panel"), spm(kind="X^Ileostomy fluid")],
-        [order("CRCL^Creatinine clearance, urine")],
-        [order("UE^U and E")],
-        [order("LR^Lipid and renal profile")],
-        [order("PANEL"), URINE, BLOOD],
-        [order("CBC"), obx("NOTE^Comment^L", "Clotted", kind="ST", status="X")],
-        ["ORC|CA||F1"],
-        ["ORC|CA||F1", "ORC|RE", obr("F2")],
-    ],
-)
-def test_a_cancellation_that_does_not_say_what_to_remove_is_refused(segments):
-    assert reasons(message(PID, *segments)) == ["ambiguous"]
-
-
-def test_a_refused_cancellation_costs_no_other_result_of_its_message():
-    record = message(PID, order("CBC"), obr("F2"), obx())
+def test_a_cancellation_without_a_number_is_refused_and_costs_no_other_result_of_its_message():
+    record = message(PID, order(f3=""), obr("F2"), obx())
     assert (values(record), [one.where for one in decoded(record).refusals]) == ([18.2], ["message 1, segment 3"])
-
-
-@pytest.mark.parametrize(
-    "segments",
-    [
-        [order("CXR^Chest", f24="RAD")],
-        [order("UA^Urinalysis")],
-        [order("CULT^Culture"), URINE],
-        [order("CULT^Culture", f15="CSF")],
-        [order("CREA"), URINE],
-        [order("LIP"), obx("2093-3", "", status="X")],
-        [order("LIP^Lipid panel"), BLOOD],
-        [order("ESR"), obx("ESR^^L", "Not performed", kind="ST", status="X")],
-        ["ORC|DC", order("CBC", status="")],
-        [order("CBC", status="I")],
-    ],
-)
-def test_an_order_that_can_have_left_nothing_on_a_chart_is_passed_over(segments):
-    outcome = decoded(message(PID, *segments), **SITE)
-    assert (outcome.updates, outcome.refusals, bool(outcome.passed_over)) == ([], [], True)
-
-
-def test_a_sites_own_analytes_may_be_of_urine():
-    assert reasons(message(PID, order("UA^Urinalysis")), analytes={"nitrite": {}}) == ["ambiguous"]
 
 
 def test_an_abstention_that_comes_back_on_the_feed_is_no_cancellation_of_ours():

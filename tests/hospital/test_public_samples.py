@@ -52,6 +52,7 @@ def readings(outcome):
         (update.patient.patient_id, update.patient.authority, one.analyte, one.collected_at, one.status, one.value)
         for update in outcome.updates
         for one in update.observations
+        if one.analyte != "order" and one.doubt not in ("undated", "unmapped")
     )
 
 

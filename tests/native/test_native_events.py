@@ -39,7 +39,10 @@ def test_a_bad_line_is_named_and_costs_its_neighbours_nothing(reason, position):
     lines.insert(position, BAD_LINES[reason])
     decoded = decode_bytes(b"\n".join(lines))
     assert [(refusal.reason, refusal.where) for refusal in decoded.refusals] == [(reason, f"line {position + 1}")]
-    assert values(decoded) == [("wbc", None, 9), ("wbc", None, 7)]
+    expected = [("wbc", None, 9), ("wbc", None, 7)]
+    if reason == "malformed":  # Its patient and analyte can be read, so it is charted as a doubt.
+        expected.insert(position, ("wbc", None, None))
+    assert values(decoded) == expected
 
 
 @pytest.mark.parametrize(
@@ -61,7 +64,7 @@ def test_json_as_people_save_it(data):
 def test_one_bad_result_is_unusable_and_does_not_cost_the_good_ones(value):
     decoded = decode_event(event(wbc=value, creatinine=1.2))
     wbc, creatinine = decoded.updates[0].observations
-    assert (wbc.value, bool(wbc.problem), creatinine.value) == (None, True, 1.2)
+    assert (wbc.value, bool(wbc.doubt), creatinine.value) == (None, True, 1.2)
     assert len(decoded.refusals) == 1
 
 
@@ -108,7 +111,8 @@ def test_a_result_outside_the_catalogue_is_passed_over_unless_the_site_adds_it()
 )
 def test_a_time_that_cannot_be_trusted_is_refused(time):
     decoded = decode_event(event(wbc=9, collected_at=time))
-    assert (decoded.updates, [refusal.reason for refusal in decoded.refusals]) == ([], ["bad_time"])
+    [wbc] = decoded.updates[0].observations
+    assert (wbc.value, wbc.doubt, [refusal.reason for refusal in decoded.refusals]) == (None, "undated", ["bad_time"])
 
 
 def test_a_time_without_a_zone_is_in_the_sites():

@@ -3,9 +3,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from cdrisk.scoring.assess import asks_of, assess, chart_all
+from cdrisk.scoring.assess import asks_of, assess
 from tests.feeds import serving
-from tests.support import as_json, decode_bytes
+from tests.support import as_json, charted, decode_bytes
 
 
 @pytest.fixture(scope="session")
@@ -22,8 +22,8 @@ def updates():
 def score(questions, updates):
     """The final risks of events, of one question or, with None, of all."""
 
-    def run(*events, question="idsa-severity", questions=questions, **site):
-        answers = assess(asks_of(chart_all(updates(events, **site), []), questions), datetime.now(UTC))
+    def run(*events, question="idsa-severity", questions=questions, now=None, **site):
+        answers = assess(asks_of(charted(updates(events, **site), now=now), questions), datetime.now(UTC))
         return [as_json(a.risk) for a in answers if question in (None, a.risk.question)]
 
     return run

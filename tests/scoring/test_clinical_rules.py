@@ -69,15 +69,15 @@ def test_idsa_takes_the_worst_value_from_2_days_before_to_14_after(score, day, e
 def test_an_unusable_value_does_not_leave_an_older_one_standing(score):
     [risk] = score(positive(wbc=5, creatinine=1), lab("wbc", 30, "bushels", day=1))
     assert (risk["status"], risk["label"], risk["score"], risk["alert"]) == ("abstained", None, None, False)
-    assert "wbc has an unknown unit" in risk["reason"]
+    assert risk["reason"] == "the WBC of 2 Mar has no unit that can be read"
 
 
 def test_only_a_dead_letter_that_is_sent_again_replaces_its_unusable_twin(updates, questions):
-    strange = lab("wbc", 30, "bushels")
+    strange = lab("wbc", 9, "bushels")
     sent = updates([positive(creatinine=1), strange]) + updates([strange] * 2, units={"bushels": "10*9/L"})
     sent[-1].observations[0].resent_at = 1
     risks = fold([(update, 0) for update in sent], questions)
-    assert [risk["label"] for risk in risks if risk["question"] == "idsa-severity"] == [None, None, None, "severe"]
+    assert [risk["label"] for risk in risks if risk["question"] == "idsa-severity"] == [None, None, None, "non-severe"]
 
 
 @pytest.mark.parametrize("fault", [{"birth_date": ""}, {"reported_at": "2026-03-02T08:00"}, {"note": "redrawn"}])
@@ -100,7 +100,7 @@ def test_an_overfull_chart_gives_a_small_risk_and_costs_no_other_patient(score, 
     monkeypatch.setattr(limits, "RESULTS_PER_CHART", 300)
     pile = [lab("wbc", 9, "ells", specimen_id=str(n)) for n in range(310)]
     crowded, other = score(positive(), *pile, event("P2", cdiff_naat="positive", wbc=20))
-    assert (crowded["status"], len(crowded["basis"]), other["label"]) == ("abstained", 7, "severe")
+    assert (crowded["status"], len(crowded["basis"]), other["label"]) == ("abstained", 6, "severe")
 
 
 def test_a_missing_value_is_not_shown_as_a_contribution(score):
@@ -149,7 +149,12 @@ FIRST, SECOND = "2026-03-01T10:00:00Z", "2026-03-01T12:00:00Z"
     [
         ([{"wbc": 20}, {"wbc": 8, "status": "corrected"}], "non-severe"),
         ([{"wbc": 20, "status": "corrected"}, {"wbc": 20, "status": "cancelled"}], "withdrawn"),
-        ([{"wbc": 20}, {"wbc": 8}], "abstained"),
+        ([{"wbc": 20}, {"wbc": 8}], "severe"),
+        ([{"wbc": 9}, {"wbc": 8}], "abstained"),
+        ([{"wbc": 8, "reported_at": SECOND}, {"wbc": 20, "status": "corrected", "reported_at": FIRST}], "severe"),
+        ([{"wbc": 20}, {"wbc": "??", "status": "corrected"}], "severe"),
+        ([{"wbc": 20}, {"wbc": "TNP", "status": "corrected"}], "withdrawn"),
+        ([{"wbc": 8, "reported_at": FIRST}, {"wbc": "TNP", "reported_at": SECOND}], "non-severe"),
         ([{"wbc": 20}, {"wbc": 20}], "severe"),
         ([{"wbc": 20, "reported_at": SECOND}, {"wbc": None, "status": "cancelled", "reported_at": FIRST}], "severe"),
         ([{"wbc": 20, "reported_at": FIRST}, {"wbc": 8, "reported_at": SECOND}], "non-severe"),

@@ -1,3 +1,4 @@
+import time
 from collections import deque
 from datetime import timedelta
 
@@ -8,11 +9,10 @@ from hypothesis import strategies as st
 from cdrisk.contracts import limits
 from cdrisk.contracts.errors import Refused
 from cdrisk.contracts.observations import Identity
-from cdrisk.scoring.assess import chart_all
 from cdrisk.scoring.follow import Follower
 from cdrisk.scoring.ward import Ward
 from tests.feeds import final, fold
-from tests.support import DAY_0, event
+from tests.support import DAY_0, charted, event
 
 
 def at(day):
@@ -82,7 +82,7 @@ def test_any_order_or_repetition_of_the_same_events_gives_the_same_final_risks(s
     rng.shuffle(again)
     expected = score(*events, question=None)
     assert score(*again, question=None) == expected
-    assert final(fold([(update, at(0)) for update in updates(again)], questions)) == final(expected)
+    assert final(fold([(update, time.time()) for update in updates(again)], questions)) == final(expected)
 
 
 @given(feeds, st.lists(st.sampled_from([0, 0, 1, 20, 31]), min_size=14, max_size=14), st.integers(0, 14))
@@ -133,7 +133,7 @@ def test_a_risk_is_emitted_for_each_record_that_changes_its_inputs(follow):
         event(cdiff_naat="positive"),
         event(creatinine=1),
         event(day=0.5, wbc=7),
-        event(crp=50),
+        event(day=-3, crp=50),
         high,
         high,
         high | {"event_id": "later"},
@@ -223,13 +223,13 @@ def test_a_self_merge_and_a_reversed_merge_make_no_loop(score):
 
 def test_a_reversed_merge_moves_nothing_when_it_is_sent_again(updates):
     first = merge("A", "B")
-    ward = chart_all(updates([event("A", wbc=20), first, merge("B", "A", 1)]), [])
+    ward = charted(updates([event("A", wbc=20), first, merge("B", "A", 1)]))
     assert (ward.admit(*updates([first]), 0), list(ward.charts)) == ([], [Identity("A", "TEST")])
 
 
 def test_a_second_merge_of_one_id_is_refused_and_does_not_split_its_chart(updates):
     events = event("A", cdiff_naat="positive"), merge("A", "B"), merge("A", "C", 1), event("A", wbc=30)
-    ward = chart_all(updates(events), refusals := [])
+    ward = charted(updates(events), refusals := [])
     assert ([chart.size for chart in ward.charts.values()], refusals[0].reason) == ([2], "ambiguous")
 
 

@@ -1,12 +1,14 @@
 import gc
 import sys
+from datetime import timedelta
 
 import pytest
 
+from cdrisk.contracts.site import Site
 from cdrisk.registry.store import Registry
-from cdrisk.scoring.questions import Question
+from cdrisk.scoring.questions import Question, arrange
 from tests.feeds import serving
-from tests.support import event
+from tests.support import DAY_0, event
 from tests.toy_models import STOOL, WBC, publish_toy
 
 POSITIVE, LABS = event(cdiff_toxin="positive"), event(wbc=10, creatinine=1)
@@ -33,10 +35,18 @@ def test_a_site_can_change_the_ranks(score, toys):
     assert risk["model"]["name"] == "stool"
 
 
-def test_an_abstention_says_what_each_model_needs(score):
-    [risk] = score(POSITIVE, question="toy")
-    assert "labs: needs wbc and creatinine from 2 days before to 2 after" in risk["reason"]
-    assert "stool: needs a stool profile" in risk["reason"]
+def test_an_abstention_says_the_least_that_would_do_and_when_it_is_too_late(score):
+    def reason(*events, day, **site):
+        return score(POSITIVE, *events, question="toy", now=DAY_0 + timedelta(days=day), **site)[0]["reason"]
+
+    assert reason(day=1) == "needs a WBC and a creatinine taken between 27 Feb and 3 Mar"
+    assert reason(event(wbc=9), day=2) == "needs a creatinine taken between 27 Feb and 3 Mar"
+    assert reason(event(wbc=9), day=2.1).endswith("3 Mar, and that window has closed")
+
+
+def test_days_in_a_reason_are_the_sites_own(score, toys):
+    questions = arrange(toys.serving(), {}, Site(timezone="Pacific/Honolulu"))
+    assert "between 26 Feb and 2 Mar" in score(POSITIVE, question="toy", questions=questions)[0]["reason"]
 
 
 def test_the_nearest_profile_within_two_days_is_taken(score):
@@ -75,10 +85,9 @@ def test_a_profile_scores_alike_at_any_depth_and_in_any_spelling(score, abundanc
         (profile(Bacteroides=300), "too few reads"),
         (profile(Bacteroides=300, Blautia=700), "too little of the profile is known"),
         (profile(Otu0001=900), "too little of the profile is known"),
-        (profile(Bacteroides=-1), "negative"),
-        (profile(Bacteroides=1.7976931348623157e308, Blautia=9e291, Dorea=9e291), "impossibly large"),
+        (profile(Bacteroides=-1), "cannot be read"),
+        (profile(Bacteroides=1.7976931348623157e308, Blautia=9e291, Dorea=9e291), "cannot be read"),
         (profile(Bacteroides="many"), "empty"),
-        (profile(method="shotgun"), "whose method is 16s"),
     ],
 )
 def test_an_unfit_profile_is_an_abstention(score, stool, why):
@@ -87,12 +96,18 @@ def test_an_unfit_profile_is_an_abstention(score, stool, why):
     assert why in risk["reason"]
 
 
+def test_a_model_says_which_profile_it_takes(score, toys):
+    stool = [Question([toys.load("stool", "1")], Site())]
+    [risk] = score(POSITIVE, profile(method="shotgun"), question="toy", questions=stool)
+    assert risk["reason"] == "needs a stool profile by 16S taken between 27 Feb and 3 Mar"
+
+
 def test_a_bound_is_not_taken_for_a_value_unless_the_model_was_trained_so(score, tmp_path):
     registry = Registry(tmp_path)
     publish_toy(registry, "exact", [WBC], [0.01])
-    [risk] = score(POSITIVE, event(wbc=">50"), question="toy", questions=serving(registry))
-    assert risk["reason"] == "needs an exact wbc, not a bound"
-    publish_toy(registry, "limit", [WBC.model_copy(update={"censored": "limit"})], [0.01], rank=2)
+    [risk] = score(POSITIVE, event(wbc=">5"), question="toy", questions=serving(registry))
+    assert "needs an exact value for the WBC of >5 ×10⁹/L on 1 Mar" in risk["reason"]
+    publish_toy(registry, "limit", [WBC.model_copy(update={"censored": "limit"})], [0.01], rank=0)
     [risk] = score(POSITIVE, event(wbc=">50"), question="toy", questions=serving(registry))
     assert (risk["score"], risk["probability"], risk["basis"][1]["comparator"]) == (0.5, None, ">")
 
@@ -119,7 +134,7 @@ def test_a_profile_question_shows_the_test_beside_it_whatever_its_result(score, 
 
 
 def test_a_model_asked_by_name_says_why_its_question_does_not_apply(score, toys):
-    [risk] = score(LABS, question="toy", questions=[Question([toys.load("labs", "1")], insists=True)])
+    [risk] = score(LABS, question="toy", questions=[Question([toys.load("labs", "1")], Site(), insists=True)])
     assert (risk["status"], risk["reason"]) == ("abstained", "needs a positive C. difficile toxin or NAAT result")
 
 
@@ -129,7 +144,7 @@ def test_patients_who_share_a_batch_get_the_answers_that_each_gets_alone(score):
         [profile(Bacteroides=300)],
         [event(wbc=">10", creatinine=1), profile(Enterococcus=900)],
         [LABS | {"birth_date": "2020-01-01"}],
-        [LABS, profile(Bacteroides=0)],
+        [LABS, profile(Bacteroides=9)],
         [profile(Blautia=100, Bacteroides=800)],
         [],
     ]

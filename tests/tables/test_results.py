@@ -79,7 +79,7 @@ def test_a_comparator_in_words_is_kept_or_refused():
 
 def test_a_local_code_needs_the_sites_map():
     table = "MRN,Date,Test code,Test name,Result,Unit\nA,2026-03-01,L17,Creatinine,0.9,mg/dL\n"
-    assert decoded(table).passed_over == [("L17", "Creatinine", "mg/dL")]
+    assert decoded(table).passed_over == [("L17", "Creatinine", "mg/dL", True)]
     assert values(table, codes={"L17": "creatinine"}) == [("A", "creatinine", None, 0.9)]
 
 
@@ -92,7 +92,7 @@ def test_a_unit_may_stand_below_or_beside_its_analyte(table):
 def test_a_number_that_could_be_two_is_refused_and_charted_as_unusable(table):
     found = decoded(table)
     assert (found.refusals[0].reason, found.refusals[0].where) == (Reason.AMBIGUOUS, "line 2")
-    assert observations(found)[0][1].problem
+    assert observations(found)[0][1].doubt
 
 
 def test_the_other_numbers_of_a_table_settle_its_decimal_mark():
@@ -288,9 +288,9 @@ def test_a_row_that_lacks_its_patient_does_not_start_a_chart_of_its_own():
 
 
 def test_a_refused_value_is_reported_once_and_still_charted_as_unusable():
-    found = decoded("Sample,IL-6 (pg/mL),CRP (mg/L)\nS1,OOR <,clotted\n")
-    assert [one.found for one in found.refusals] == ["OOR <", "clotted"]
-    assert [bool(one.problem) for _, one in observations(found)] == [True, True]
+    found = decoded("Sample,IL-6 (pg/mL),CRP (mg/L)\nS1,OOR <,see note\n")
+    assert [one.found for one in found.refusals] == ["OOR <", "see note"]
+    assert [bool(one.doubt) for _, one in observations(found)] == [True, True]
 
 
 @pytest.mark.parametrize(

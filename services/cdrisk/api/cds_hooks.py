@@ -20,8 +20,12 @@ from cdrisk.formats.json_text import parse_json
 
 SERVICE_ID = "cdrisk-patient-view"
 SUMMARY_CHARACTERS = 139
-# Results refused for these reasons are charted as unusable, so a risk that needs one says so itself.
-_CHARTED = (Reason.BAD_VALUE, Reason.UNKNOWN_UNIT)
+# Any other refusal is charted as a doubt, which the risks name themselves.
+_GAPS = {
+    Reason.INCOMPLETE: "only some of the recent results were sent, or could be used",
+    Reason.BAD_TIME: "a result has no time that can be read",
+    Reason.NO_PATIENT: "a result that was sent is not known to be this patient's",
+}
 
 router = APIRouter()
 
@@ -81,27 +85,23 @@ async def patient_view(request: Request) -> Cards:
 
 def _answer(body: bytes, service: Service, caller: str) -> Cards:
     prefetch, now = _prefetch(body, service), datetime.now(UTC)
-    scored = service.score(prefetch.items(), caller)
-    risks, decoded = scored.risks, scored.decoded
-    gaps = list(dict.fromkeys(refusal.message for refusal in decoded.refusals if refusal.reason not in _CHARTED))
-    if TEST_TRAFFIC in decoded.passed_over:
-        gaps.append("results are labelled as test data, and the setting accept_test_traffic is off")
-    if not prefetch.is_complete(now):
-        gaps.append("the EHR sent only some of the recent results")
-    if gaps:
-        # What is missing could only be hidden by a reassuring card. An alert is worth seeing regardless.
-        risks = [risk for risk in risks if risk.alert or risk.status != "scored"]
+    scored = service.score(prefetch.items(now), caller)
+    gaps = list(dict.fromkeys(_GAPS[one.reason] for one in scored.decoded.refusals if one.reason in _GAPS))
+    if TEST_TRAFFIC in scored.decoded.passed_over:
+        gaps.append("some results are labelled as test data")
+    risks, is_partial = scored.risks, bool(gaps)
     if service.board and service.board.is_live:
         risks = [risk for patient in prefetch.charts for risk in service.board.of_patient(patient)] + risks
     elif service.board:
-        gaps.append("the stream's risks cannot be read at the moment")
+        gaps.append("the lab's latest results cannot be reached at the moment")
 
-    # Of two answers to one question, the graver and the fuller. The stream may have seen more than the EHR sent.
+    # Of two answers to one question: an alert, else a doubt, else a label. Either side may have seen more.
     best: dict[tuple[str, str], Risk] = {}
-    for risk in sorted(risks, key=lambda risk: (not risk.alert, risk.status != "scored")):
+    for risk in sorted(risks, key=lambda risk: (not risk.alert, not risk.in_doubt, risk.status != "scored")):
         if now <= risk.valid_until:
             best.setdefault((risk.question, risk.episode_id), risk)
-    cards = [_risk_card(risk) for risk in best.values()]
+    # Where results are missing, one card says so for every question that has no alert.
+    cards = [_risk_card(risk) for risk in best.values() if risk.alert or not is_partial]
     if gaps:
         lines = [*(f"Reason: {gap}" for gap in gaps), RESEARCH_USE]
         summary = "C. difficile risk: could not assess" + (" in full" if cards else "")

@@ -10,11 +10,11 @@ from fastapi import Request
 
 from cdrisk.api.pacing import SharedAssessment
 from cdrisk.api.problems import Problem
-from cdrisk.contracts.errors import CdriskError
+from cdrisk.contracts.errors import CdriskError, Refusal
 from cdrisk.contracts.risks import Risk
 from cdrisk.contracts.settings import Settings
 from cdrisk.formats.decode import Decoded, decode
-from cdrisk.formats.source import Context, Item, Items, PassedOver
+from cdrisk.formats.source import Context, Found, Item, Items
 from cdrisk.registry.model import DamagedModel, Model
 from cdrisk.scoring.answers import Answer, Ask
 from cdrisk.scoring.assess import asks_of, assess, chart_all
@@ -58,9 +58,10 @@ class Service:
         return self._account(await self._assess_together(list(asks)), decoded, caller)
 
     def _read(self, items: Iterable[Item], model: str | None) -> tuple[Iterator[Ask], Decoded]:
-        questions = [Question([self.model(model)], insists=True)] if model else self.panel.questions
-        decoded = decode(self._limited(items), self.context, datetime.now(UTC))
-        return asks_of(chart_all(decoded.updates, decoded.refusals), questions), decoded
+        questions = [Question([self.model(model)], self.settings, insists=True)] if model else self.panel.questions
+        now = datetime.now(UTC)
+        decoded = decode(self._limited(items), self.context, now)
+        return asks_of(chart_all(decoded.updates, decoded.refusals, now), questions), decoded
 
     def _account(self, answers: list[Answer], decoded: Decoded, caller: str) -> Scored:
         self._audit.record(caller, (found.risk for found in answers))
@@ -68,6 +69,8 @@ class Service:
         counts: metrics.Counts = defaultdict(int, {metrics.series(metrics.INPUTS, STAGE, outcome): 1})
         for refusal in decoded.refusals:
             counts[metrics.series(metrics.REFUSALS, STAGE, refusal.reason)] += 1
+        if decoded.refusals:
+            metrics.count_unmapped(STAGE, decoded.refusals, counts)
         if decoded.passed_over:
             counts[metrics.series(metrics.PASSED_OVER, STAGE)] = len(decoded.passed_over)
         metrics.count_answers(answers, counts)
@@ -86,7 +89,7 @@ class Service:
     def _limited(self, items: Iterable[Item]) -> Items:
         limit, count = self.settings.max_events, 0
         for item in items:
-            count += not isinstance(item, PassedOver)
+            count += isinstance(item, Found | Refusal)
             if count > limit:
                 raise Problem(413, f"A request may hold {limit:,} events. Split it, or raise the setting max_events.")
             yield item

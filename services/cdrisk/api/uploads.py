@@ -59,7 +59,7 @@ def _in_file(item: Item, number: int) -> Item:
     if isinstance(item, PassedOver):
         return item
     where = f"file {number}, {item.where}".removesuffix(", ")
-    return item._replace(where=where) if isinstance(item, Found) else item.model_copy(update={"where": where})
+    return item.model_copy(update={"where": where}) if isinstance(item, Refusal) else item._replace(where=where)
 
 
 async def upload_of(request: Request) -> Upload:

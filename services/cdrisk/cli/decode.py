@@ -7,9 +7,10 @@ from msgspec import json, structs
 from cdrisk.cli.files import Files, takes_files
 from cdrisk.cli.options import json_option
 from cdrisk.cli.output import say, write_lines, write_table
-from cdrisk.contracts.observations import ChartUpdate, Observation
+from cdrisk.contracts.errors import Doubt
+from cdrisk.contracts.observations import UNDATED, ChartUpdate, Observation
 
-_SHOWN = [name for name in Observation.__struct_fields__ if name not in ("birth_date", "resent_at")]
+_SHOWN = ("analyte", "specimen", "event_id", "value", "comparator", "unit", "status", "reported_at", "spectrum")
 
 
 @click.command()
@@ -28,35 +29,50 @@ def decode(files: Files, as_json: bool) -> None:
             say(f"Merge: {merge.retired.patient_id} into {merge.survivor.patient_id}")
     if decoded.passed_over:
         say("Passed over. To use a code, map it to an analyte under [codes] in the settings:")
-        for (code, title, unit), count in decoded.passed_over_counts():
-            say(f"{count:6} x  {code}  {title}  {unit}".rstrip())
+        for (code, title, unit, raises_doubt), count in decoded.passed_over_counts():
+            say(f"{count:6} x  {code}  {title}  {unit}{'  (raises doubt)' * raises_doubt}".rstrip())
+
+
+def _shown(update: ChartUpdate) -> Iterator[Observation]:
+    """An unmapped or undated result is listed as refused, and is no observation of any analyte."""
+    for one in update.observations:
+        is_unplaced = one.doubt == Doubt.UNMAPPED or (one.doubt and one.collected_at == UNDATED)
+        if not is_unplaced:
+            yield one
 
 
 def _documents(update: ChartUpdate) -> Iterator[dict[str, Any]]:
     who = {"patient_id": update.patient.patient_id, "authority": update.patient.authority}
-    for one in update.observations:
-        shown = {name: getattr(one, name) for name in _SHOWN}
-        yield who | shown | {"profile": one.profile and structs.asdict(one.profile)}
+    for one in _shown(update):
+        yield (
+            who
+            | {name: getattr(one, name) for name in _SHOWN}
+            | {
+                "collected_at": None if one.collected_at == UNDATED else one.collected_at,
+                "profile": one.profile and structs.asdict(one.profile),
+                "problem": one.doubt,
+            }
+        )
 
 
 def _rows(update: ChartUpdate) -> Iterator[tuple[str, ...]]:
-    for one in update.observations:
+    for one in _shown(update):
         yield (
             update.patient.patient_id,
             update.patient.authority,
             one.analyte,
             _value(one),
             one.unit or "",
-            f"{one.collected_at:%Y-%m-%d %H:%M:%S}Z",
+            "" if one.collected_at == UNDATED else f"{one.collected_at:%Y-%m-%d %H:%M:%S}Z",
             one.status,
         )
 
 
 def _value(one: Observation) -> str:
-    if one.problem or one.status == "cancelled":
-        return "unusable" if one.problem else ""
+    if one.doubt or one.status == "cancelled":
+        return "unusable" if one.doubt else ""
     if one.profile:
         return f"{one.profile.method}, {len(one.profile.abundances)} taxa"
     if one.spectrum:
         return f"{len(one.spectrum.mz):,} points"
-    return f"{one.comparator or ''}{one.value:.10g}" if isinstance(one.value, float) else str(one.value)
+    return f"{one.comparator or ''}{one.value:.10g}" if isinstance(one.value, float) else one.value or "not performed"

@@ -17,10 +17,11 @@ from cdrisk.contracts.events import LabEvent
 from cdrisk.contracts.observations import ChartUpdate
 from cdrisk.contracts.settings import Settings
 from cdrisk.formats.coded import TEST_TRAFFIC
-from cdrisk.formats.decode import Decoded, decode
+from cdrisk.formats.decode import Decoded, decode_part
 from cdrisk.formats.readers import read, read_path
 from cdrisk.formats.sidecars import context_with
 from cdrisk.formats.source import Source
+from cdrisk.formats.whole import Whole
 
 _OPTIONS = (
     click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, allow_dash=True, path_type=Path)),
@@ -28,6 +29,7 @@ _OPTIONS = (
     click.option("--taxonomy", type=EXISTING_FILE, help="The lineages of a table that has only OTU or ASV ids."),
     click.option("--method", help="How profiles were made, where a file does not show it: 16s, shotgun, ..."),
     click.option("--timezone", metavar="ZONE", help="The zone of times that carry none, such as Europe/Madrid."),
+    click.option("--encoding", help="Of text tables, and of HL7 v2 without MSH-18, such as cp1252."),
     click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="How a table means 01/02/2026."),
 )
 
@@ -39,16 +41,23 @@ class Files:
     samples: Path | None = None
     taxonomy: Path | None = None
     method: str | None = None
-    refused: int = field(default=0, init=False)
+    refusals: list[Refusal] = field(default_factory=list, init=False)
 
     def decode(self, accepted: list[LabEvent] | None = None) -> Decoded:
-        """Names each refusal on stderr."""
+        """Names each refusal on stderr. With `accepted`, the events are for the stream, and are added to it."""
         sheet, taxonomy = (Source(p.read_bytes(), p.name, p) if p else None for p in (self.samples, self.taxonomy))
         try:
             context = context_with(self.settings, sheet, taxonomy, self.method)
         except Refused as refused:
             raise CdriskError(describe(refused.refusal)) from None
-        whole, now, given = Decoded(), datetime.now(UTC), frozenset(self.paths)
+        context = replace(context, is_stream=accepted is not None)
+        every, whole, now, given = Decoded(), Whole(context), datetime.now(UTC), frozenset(self.paths)
+
+        def add(decoded: Decoded, prefix: str) -> None:
+            self.report(decoded.refusals, prefix)
+            every.updates += decoded.updates
+            every.passed_over += decoded.passed_over
+
         with progress("Reading", len(self.paths)) as advance:
             for path in self.paths:
                 items = (
@@ -56,21 +65,21 @@ class Files:
                     if path.name == "-"
                     else partial(read_path, path, given=given)
                 )
-                decoded = decode(items(context), context, now, accepted)
-                if accepted is None and self._is_a_trial(decoded):
+                waiting, prefix = len(whole.waiting), f"{path}: "
+                decoded = decode_part(whole.sift(items(context), prefix), context, now, accepted)
+                if accepted is None and len(whole.waiting) == waiting and self._is_a_trial(decoded):
                     say(f"Note: {path} holds only test messages, which the stream and HTTP pass over.")
                     trial = replace(context, site=self.settings.model_copy(update={"accept_test_traffic": True}))
-                    decoded = decode(items(trial), trial, now)
-                self.report(decoded.refusals, f"{path}: ")
-                whole.updates += decoded.updates
-                whole.passed_over += decoded.passed_over
+                    decoded = decode_part(whole.sift(items(trial), prefix), trial, now)
+                add(decoded, prefix)
                 advance(1)
-        return whole
+        add(decode_part(whole.rest(), context, now, accepted), "")
+        return every
 
     def report(self, refusals: list[Refusal], prefix: str = "") -> None:
         for refusal in refusals:
             say(f"Refused: {prefix}{describe(refusal)}")
-        self.refused += len(refusals)
+        self.refusals += refusals
 
     def updates(self, accepted: list[LabEvent] | None = None) -> list[ChartUpdate]:
         """As `decode`, for a command that does not list what was passed over."""
@@ -100,12 +109,14 @@ def takes_files(command: Callable[..., None]) -> Callable[..., None]:
         taxonomy: Path | None,
         method: str | None,
         timezone: str | None,
+        encoding: str | None,
         date_order: str | None,
         **others: Any,
     ) -> None:
-        given = Files(files, settings_with(timezone=timezone, date_order=date_order), samples, taxonomy, method)
+        settings = settings_with(timezone=timezone, encoding=encoding, date_order=date_order)
+        given = Files(files, settings, samples, taxonomy, method)
         command(given, **others)
-        if given.refused:
+        if given.refusals:
             sys.exit(1)
 
     for option in reversed(_OPTIONS):

@@ -12,6 +12,7 @@ COMMANDS = {
     "demo": "Stream made-up patients through a broker and show their risks.",
     "score": "Give each patient's final risks from files.",
     "decode": "Show the observations that the service reads from files.",
+    "codes": "List the codes that cdrisk knows, or passes over.",
     "plot": "Draw a spectrum with a model's markers.",
     "serve": "Answer over HTTP, and serve the console.",
     "stream": "Run the Kafka worker.",

@@ -20,12 +20,12 @@ def publish(files: Files, bootstrap: str | None) -> None:
     with bus_at(bootstrap) as bus, progress("Publishing", len(events)) as advance:
 
         def zoned() -> Iterator[LabEvent]:
-            # The workers may be set to another zone, or to none.
+            # The workers may be set to another zone, or to none. A time that was refused here must not pass there.
             for event in events:
                 times = {"collected_at": event.collected_at, "reported_at": event.reported_at}
                 zone = files.settings.timezone
                 yield event.model_copy(
-                    update={k: t.replace(tzinfo=zone) for k, t in times.items() if t and not t.tzinfo}
+                    update={k: zone and t.replace(tzinfo=zone) for k, t in times.items() if t and not t.tzinfo}
                 )
                 advance(1)
 

@@ -13,7 +13,6 @@ from cdrisk.cli.cores import on_all_cores
 from cdrisk.cli.files import Files, takes_files
 from cdrisk.cli.options import json_option, registry_option
 from cdrisk.cli.output import say, write_lines, write_table
-from cdrisk.contracts.errors import Refusal
 from cdrisk.contracts.observations import Identity
 from cdrisk.contracts.risks import Risk
 from cdrisk.contracts.settings import OutputFormat
@@ -36,15 +35,16 @@ def score(files: Files, model: str | None, registry: Path | None, as_json: bool,
     """Give each patient's final risks from FILES, in any format that cdrisk reads. `-` is stdin."""
     store = Registry(registry or files.settings.registry)
     if model:
-        questions = [Question([store.load(*store.resolve(model))], insists=True)]
+        questions = [Question([store.load(*store.resolve(model))], files.settings, insists=True)]
     else:
         store.check_ranks(files.settings.ranks)
-        questions = arrange(store.serving(), files.settings.ranks)
-    refusals: list[Refusal] = []
-    ward = chart_all(files.updates(), refusals)
-    files.report(refusals)
+        questions = arrange(store.serving(), files.settings.ranks, files.settings)
+    updates, now = files.updates(), datetime.now(UTC)
+    refusals = list(files.refusals)
+    ward = chart_all(updates, refusals, now)
+    files.report(refusals[len(files.refusals) :])
     show, write = _output("json" if as_json else form)
-    patients, now, answered = in_order(ward), datetime.now(UTC), 0
+    patients, answered = in_order(ward), 0
 
     def answer(some: list[Identity]) -> tuple[int, list[Any]]:
         found = list(assess(asks_of(ward, questions, some), now))

@@ -22,14 +22,36 @@ class Reason(StrEnum):
     BAD_TIME = "bad_time"
     BAD_VALUE = "bad_value"
     UNKNOWN_UNIT = "unknown_unit"
+    UNMAPPED_CODE = "unmapped_code"
+    INCOMPLETE = "incomplete"
     INTERNAL = "internal"
+
+
+class Doubt(StrEnum):
+    """Why a result cannot be relied on. A doubted value counts towards an alert, and never towards reassurance."""
+
+    UNREADABLE = "unreadable"
+    UNKNOWN_UNIT = "unknown_unit"
+    IMPOSSIBLE = "impossible"
+    INCONCLUSIVE = "inconclusive"
+    UNDATED = "undated"
+    UNKNOWN_STATUS = "unknown_status"
+    NOT_SENT = "not_sent"
+    MODIFIED = "modified"
+    UNKNOWN_SPECIMEN = "unknown_specimen"
+    UNKNOWN_PATIENT = "unknown_patient"
+    UNMAPPED = "unmapped"
+    CHANGED = "changed"
+    CONFLICT = "conflict"
+    INCOMPLETE = "incomplete"
+    CHART_FULL = "chart_full"
 
 
 class Refusal(BaseModel):
     """Why a record, or a part of one, was not used."""
 
     reason: Reason
-    message: str = Field(description="The cause and the fix. Never quotes the input.")
+    message: str = Field(description="The cause and the fix. Never quotes the input, but for an unmapped code.")
     where: str = Field("", description="A position in the input, such as `line 3`.")
     found: str = Field("", exclude=True, repr=False)
     """The offending text. It may be patient data, so only the command line shows it."""
@@ -39,6 +61,14 @@ class Refused(CdriskError):
     def __init__(self, reason: Reason, message: str, *, where: str = "", found: str = "") -> None:
         super().__init__(f"{where}: {message}" if where else message)
         self.refusal = Refusal(reason=reason, message=message, where=where, found=found[:80])
+
+
+class Unusable(Refused):
+    """A refused value. Its result is still charted, with this doubt."""
+
+    def __init__(self, doubt: Doubt, message: str, *, found: str = "", likely_unit: str | None = None) -> None:
+        super().__init__(Reason.UNKNOWN_UNIT if doubt == Doubt.UNKNOWN_UNIT else Reason.BAD_VALUE, message, found=found)
+        self.doubt, self.likely_unit = doubt, likely_unit
 
 
 class Unfit(Exception):

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, StrictFloat, StringConstraint
 from pydantic.dataclasses import dataclass
 
 from cdrisk.contracts import limits
+from cdrisk.contracts.errors import Doubt
 
 Status = Literal["final", "corrected", "preliminary", "cancelled"]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, max_length=limits.ID_CHARACTERS)]
@@ -20,11 +21,18 @@ CLOSED = ConfigDict(extra="forbid")
 
 @dataclass(frozen=True, slots=True, config=CLOSED)
 class Result:
-    """One lab value: a number, a bound such as `<5`, or `positive` or `negative`."""
+    """One lab value: a number, a bound such as `<5`, or `positive` or `negative`.
+
+    `code` tells apart two tests of one analyte on one specimen, such as toxin A and toxin B. An unmapped test has
+    an empty `analyte`, its `code`, and the lab's `name` for it. With `doubt`, the value is not used.
+    """
 
     analyte: Name
     value: StrictFloat | str | None = None
     unit: Name | None = None
+    code: Name | None = None
+    name: Name | None = None
+    doubt: Doubt | None = None
 
 
 @dataclass(frozen=True, slots=True, config=CLOSED)
@@ -57,16 +65,24 @@ class Patient:
 
 
 class LabEvent(BaseModel):
-    """What a lab reports about one specimen: any of `results`, `profile` and `spectrum`."""
+    """What a lab reports about one specimen: any of `results`, `profile` and `spectrum`.
+
+    A cancelled event with none of them cancels its whole order or specimen.
+    """
 
     model_config = CLOSED
 
     event_id: Identifier
     patient_id: Identifier
     authority: Name | None = Field(default=None, description="Who assigned `patient_id`.")
+    patient_url: Name | None = Field(default=None, description="The absolute reference to the FHIR Patient.")
     specimen_id: Identifier | None = None
     order_id: Identifier | None = None
-    collected_at: datetime = Field(description="Without an offset, it is in the site's time zone.")
+    other_order_id: Identifier | None = Field(default=None, description="Its second number, such as the placer's.")
+    order_code: Name | None = Field(default=None, description="What was ordered, as orders may share a number.")
+    collected_at: datetime | None = Field(
+        default=None, description="Only a cancellation may lack it. Without an offset, it is in the site's time zone."
+    )
     reported_at: datetime | None = None
     status: Status = "final"
     birth_date: date | None = None

@@ -4,7 +4,7 @@ Only cdrisk writes these, from events that pydantic has validated. Each lab resu
 one, so they are msgspec structs, which do that several times as fast. None can be part of a cycle, hence `gc=False`.
 """
 
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from typing import Literal, TypeVar
 
 from msgspec import Struct, field, json
@@ -16,6 +16,12 @@ Comparator = Literal["<", "<=", ">", ">="]
 # Profiles and spectra are charted as analytes of these names.
 PROFILE = "profile"
 SPECTRUM = "spectrum"
+# So are the cancellation of a whole order, and a doubt about the whole chart.
+ORDER = "order"
+CHART = "chart"
+
+# The collection time of a result that gave none. It may belong to any window.
+UNDATED = datetime(1970, 1, 1, tzinfo=UTC)
 
 FORMAT_VERSION = 1
 
@@ -47,11 +53,19 @@ class TidyProfile(Struct, frozen=True, omit_defaults=True, gc=False):
     reference: str | None = None
 
 
+class Order(Struct, frozen=True, omit_defaults=True, gc=False):
+    """The order that a result was reported under. It has at least one of the two numbers."""
+
+    number: str | None = None
+    other_number: str | None = None
+    code: str | None = None
+
+
 class Observation(Struct, omit_defaults=True, gc=False):
     """One version of one result, in its canonical unit, with times in UTC.
 
     `specimen` is the specimen id, else the order number, else the collection time.
-    With a `problem`, the result exists but cannot be used.
+    With a `problem`, the result is in doubt. With neither that nor a value, the test was not performed.
     """
 
     analyte: str
@@ -66,9 +80,18 @@ class Observation(Struct, omit_defaults=True, gc=False):
     birth_date: date | None = None
     profile: TidyProfile | None = None
     spectrum: Spectrum | None = None
-    problem: str | None = None
+    doubt: str | None = field(default=None, name="problem")
+    """A `Doubt`. In records of release 0.2.0, it is a sentence."""
     resent_at: int | None = None
     """Set, in milliseconds, where the event is a dead letter that was sent again."""
+    source: str | None = None
+    """A digest of the lab record, by which one that is sent again finds the doubts that it left."""
+    order: Order | None = None
+    code: str | None = None
+    likely_unit: str | None = None
+    refused_value: float | str | None = None
+    """What was sent, where the doubt is about the record. The same value in a sound record ends the doubt."""
+    patient_url: str | None = None
 
 
 class Merge(Struct, frozen=True, order=True, gc=False):
@@ -104,11 +127,13 @@ class ChartUpdate(Stored, omit_defaults=True):
     """The lab record's Kafka timestamp, in seconds, from which latency is measured."""
 
 
-class LedgerEntry(Stored):
+class LedgerEntry(Stored, omit_defaults=True):
     """A record of the compacted ledger topic: what a replay of observations cannot rebuild."""
 
     patient: Identity
-    alias: Merge | None = None
-    reversed: Reversal | None = None
-    alerts: frozenset[tuple[str, str]] = frozenset()
+    alias: Merge | None = _always_written(None)
+    reversed: Reversal | None = _always_written(None)
+    alerts: frozenset[tuple[str, str]] = _always_written(frozenset())
     """The question and episode of each alert that is on and has been announced."""
+    sent: tuple[tuple[str, str, bool], ...] = ()
+    """The question and episode of each series sent as HL7 v2, and whether it has had a final result."""

@@ -48,6 +48,7 @@ class Risk(Contract, kw_only=True):
     risk_id: str
     patient_id: str
     authority: str
+    patient_url: Annotated[str | None, Field(description="The FHIR Patient, if results named it by URL.")] = None
     question: str
     episode_id: Annotated[str, Field(description="The episode's opening time, or the specimen or isolate asked about.")]
     status: RiskStatus
@@ -59,6 +60,10 @@ class Risk(Contract, kw_only=True):
     class_scores: Annotated[dict[str, float] | None, Field(description="Of a multi-class model.")] = None
     alert: bool = False
     notify: Annotated[bool, Field(description="True only when a timely result turns the alert on.")] = False
+    in_doubt: Annotated[
+        bool,
+        Field(description="The chart holds something that rules out reassurance. The reason or a caveat names it."),
+    ] = False
     as_of: Annotated[datetime, Field(description="The latest collection time in the basis.")]
     valid_until: datetime
     reason: Annotated[str | None, Field(description="Why there is no label, and what is needed.")] = None

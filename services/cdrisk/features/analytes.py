@@ -4,15 +4,27 @@ from fractions import Fraction
 
 from cdrisk.contracts.site import Analyte
 
-NAAT, TOXIN, GDH = "cdiff_naat", "cdiff_toxin", "cdiff_gdh"
+WBC, CREATININE = "wbc", "creatinine"
+NAAT, TOXIN, GDH, RT027 = "cdiff_naat", "cdiff_toxin", "cdiff_gdh", "cdiff_027"
 
 _PER_MICROLITRE = Fraction(1, 1000)
 _CREATININE_MICROMOLAR = 1 / Fraction("88.4")
 
 
+_SHORT_TITLES = {
+    "C-reactive protein": "CRP",
+    "C-reactive protein, high sensitivity": "high-sensitivity CRP",
+    "NGAL (lipocalin-2)": "NGAL",
+    "Tumour necrosis factor alpha": "TNF-alpha",
+    "IP-10 (CXCL10)": "IP-10",
+    **{title: title.lower() for title in ("Procalcitonin", "Ferritin", "Total bilirubin")},
+}
+
+
 def _measured(title: str, unit: str, high: float, factors: dict[str, str | int], *loinc: str) -> Analyte:
     exact = {name: Fraction(factor) for name, factor in factors.items()}
-    return Analyte(title=title, unit=unit, high=high, factors=exact, loinc=loinc)
+    short = _SHORT_TITLES.get(title, title.replace("Interleukin ", "IL-"))
+    return Analyte(title=title, short_title=short, unit=unit, high=high, factors=exact, loinc=loinc)
 
 
 def _cytokine(title: str, *loinc: str) -> Analyte:
@@ -24,27 +36,50 @@ def _protein(title: str, high: float, *loinc: str) -> Analyte:
 
 
 ANALYTES: dict[str, Analyte] = {
-    "wbc": Analyte(
+    WBC: Analyte(
         title="White blood cells",
+        short_title="WBC",
         unit="10*9/L",
         high=1000,
-        factors=dict.fromkeys(("10*3/uL", "10*3/mm3", "/nL"), Fraction(1))
+        # A count of 18.2 per microlitre was meant in thousands, but chemotherapy does bring one to 0.02 10*9/L.
+        converted_low=0.1,
+        factors=dict.fromkeys(("10*3/uL", "10*3/mm3", "10*6/mL", "/nL"), Fraction(1))
         | dict.fromkeys(("/uL", "{cells}/uL", "/mm3", "{cells}/mm3", "10*6/L"), _PER_MICROLITRE),
-        loinc=("6690-2", "26464-8"),
+        loinc=("6690-2", "26464-8", "804-5", "33256-9", "12227-5"),
     ),
-    "creatinine": Analyte(
+    CREATININE: Analyte(
         title="Creatinine in serum, plasma or blood",
+        short_title="creatinine",
         unit="mg/dL",
-        low=0.02,
+        low=0.1,
         high=40,
         factors={
             "umol/L": _CREATININE_MICROMOLAR,
             "mmol/L": 1000 * _CREATININE_MICROMOLAR,
             "mg/L": Fraction(1, 10),
         },
-        loinc=("2160-0", "14682-9", "38483-4", "59826-8"),
+        loinc=("2160-0", "14682-9", "38483-4", "59826-8", "77140-2", "103616-9"),
     ),
-    "albumin": _measured("Albumin", "g/dL", 10, {"g/L": "1/10"}, "1751-7"),
+    "albumin": Analyte(
+        title="Albumin",
+        short_title="albumin",
+        unit="g/dL",
+        low=0.6,
+        high=10,
+        factors={"g/L": Fraction(1, 10)},
+        loinc=("1751-7", "61151-7", "61152-5", "101198-0", "103577-3"),
+    ),
+    "lactate": Analyte(
+        title="Lactate",
+        short_title="lactate",
+        unit="mmol/L",
+        high=50,
+        factors={"mg/dL": Fraction("0.111")},
+        loinc=("2524-7", "32693-4", "2518-9", "2519-7", "19240-1", "14118-4", "59032-3", "30242-2"),
+    ),
+    "bilirubin_total": _measured(
+        "Total bilirubin", "mg/dL", 100, {"umol/L": "0.05847"}, "1975-2", "14631-6", "77137-8"
+    ),
     "crp": _measured("C-reactive protein", "mg/L", 2000, {"mg/dL": 10, "ug/mL": 1, "ng/mL": "1/1000"}, "1988-5"),
     "hs_crp": _measured("C-reactive protein, high sensitivity", "mg/L", 2000, {"mg/dL": 10}, "30522-7"),
     "procalcitonin": _protein("Procalcitonin", 1e4, "33959-8", "75241-0"),
@@ -71,10 +106,14 @@ ANALYTES: dict[str, Analyte] = {
         for isotype in ("IgA", "IgG", "IgM")
         for toxin in "AB"
     },
-    NAAT: Analyte(title="C. difficile toxin genes, NAAT", loinc=("54067-4",)),
-    TOXIN: Analyte(title="C. difficile toxin, immunoassay", loinc=("34713-8", "34468-9")),
-    GDH: Analyte(title="C. difficile GDH antigen", loinc=("57901-1",)),
-    "cdiff_027": Analyte(title="C. difficile ribotype 027 DNA", loinc=("87755-5",)),
+    NAAT: Analyte(
+        title="C. difficile toxin genes, NAAT", short_title="NAAT", loinc=("54067-4", "82197-5", "80685-1", "104731-5")
+    ),
+    TOXIN: Analyte(
+        title="C. difficile toxin, immunoassay", short_title="toxin", loinc=("34713-8", "34468-9", "6362-8", "46131-9")
+    ),
+    GDH: Analyte(title="C. difficile GDH antigen", short_title="GDH", loinc=("57901-1",)),
+    RT027: Analyte(title="C. difficile ribotype 027 DNA", short_title="027 DNA", loinc=("87755-5",)),
 }
 
 # LOINC codes that share a name with an analyte above: in urine or another fluid, a ratio, or a receptor.
@@ -83,6 +122,16 @@ LOOK_ALIKES = frozenset(
         *("30405-5", "33052-2", "5821-4", "46702-7", "20455-2", "26465-5", "26466-3", "13655-6", "30406-3"),
         *("2161-8", "14683-7", "2162-6", "2164-2", "12190-5", "25386-4", "12191-3", "14399-0", "14398-2"),
         *("9318-7", "14959-1", "1754-1", "14957-5", "1746-7", "1747-5", "1749-1", "1748-3", "35706-1"),
-        *("43171-8", "76039-7", "49733-9", "74099-3"),
+        *("43171-8", "76039-7", "49733-9", "74099-3", "51383-8", "33765-9", "1758-2"),
+        *("2520-5", "27941-4", "2532-0", "14629-0", "53943-7", "33947-3", "6361-0"),
     )
 )
+
+# LOINC codes that a site must map or ignore itself: the test may not show toxin, or may not be the usual measure,
+# or we could not confirm what the code means.
+SITE_CHOICES = {
+    **dict.fromkeys(("101557-7", "61367-9", "34712-0", "20761-3", "562-9", "20762-1", "74822-8"), NAAT),
+    **dict.fromkeys(("13957-6", "6366-9", "6359-4", "6363-6", "6364-4", "6365-1", "10895-1", "79177-2"), TOXIN),
+    **dict.fromkeys(("49498-9",), WBC),
+    **dict.fromkeys(("101475-2", "21232-4", "11041-1", "11042-9", "51619-5", "51620-3"), CREATININE),
+}

@@ -25,11 +25,22 @@ _TEST_NAME = re.compile(
     r"|genes?|dna|for|by|is|was|pcr|naat|eia|result|qualifier value)\b"
 )
 _GDH_NAME = re.compile(r"\b(?:gdh|antigen|glutamate dehydrogenase)\b")
+_STRAIN_NAME = re.compile(r"\b(?:027|nap-?1|bi?1?|ribotype|strain)\b[-/]?")
+_RETRACTION = re.compile(r"error|disregard|wrong|fail|incorrect|^\W*not?\W*$")
 _PUNCTUATION = re.compile(r"[.,:;()!*_]|(?<=[a-z])-(?=[a-z])")
 _DOUBT = re.compile(
     r"equivoc|indetermin|inconclusive|invalid|presum|possib|probabl|borderline|pending|\?"
     r"|\b(?:419984006|42425007|82334004|455371000124106)\b"
 )
+_INCONCLUSIVE = re.compile(
+    r"\W*(?:(?:test|result|assay)\W+)?(?:equivoc|indetermin|inconclusive|invalid|inhibit|unresolved|borderline)"
+    r"|.*\b(?:419984006|42425007|82334004|455371000124106)\b"
+)
+_NEGATION = re.compile(
+    r"\b(?:no|not|non|none)\b[^;,]{0,60}?\b(?:detected|isolated|growth|grown|found|present|seen|identified|reactive)\b"
+    r"|\b(?:neg|negative|absent|undetected|260415000|260385009)\b"
+)
+_AFFIRMATION = re.compile(r"\b(?:pos|positiv[eo]?|detected|isolated|growth|present|reactive|260373001|10828004)\b|\+ve")
 _CONTRADICTS = {
     "positive": re.compile(r"\b(?:no|not|non|none|neg|negative|absent)\b"),
     "negative": re.compile(r"\b(?:pos|positive)\b"),
@@ -44,6 +55,33 @@ def read_answer(text: str, *, is_gdh: bool = False) -> str | None:
     if is_gdh:
         words = _GDH_NAME.sub("", words)
     return _ANSWERS.get(" ".join(_TEST_NAME.sub("", words).split()))
+
+
+def presumed_answer(text: str) -> str | None:
+    """The answer for ribotype 027, which the assays that report it call presumptive."""
+    plain, presumptions = re.subn(r"presum\w*", "", _STRAIN_NAME.sub(" ", text.casefold()))
+    answer = plain.strip() and agreed_answer(plain.split(" / "))
+    return f"presumptive {answer}" if answer and presumptions else answer or None
+
+
+def is_inconclusive(text: str) -> bool:
+    """Whether the lab says that the test ran and gave no answer."""
+    text = text.casefold()
+    return any(map(_INCONCLUSIVE.match, text.split(" / "))) and not _AFFIRMATION.search(text)
+
+
+def is_plainly_negative(text: str) -> bool:
+    """Looser than `read_answer`, as it only decides that an unmapped result raises no doubt."""
+    rest, negations = _NEGATION.subn("", text.casefold().replace("presumptive neg", "neg"))
+    return read_answer(text) == "negative" or bool(
+        negations and not _AFFIRMATION.search(rest) and not _DOUBT.search(rest)
+    )
+
+
+def has_answer_word(text: str) -> bool:
+    """Whether a text says anything that could be, or take back, the answer of a test."""
+    text = text.casefold()
+    return any(words.search(text) for words in (_AFFIRMATION, _NEGATION, _DOUBT, _RETRACTION))
 
 
 def agreed_answer(texts: Sequence[str], *, is_gdh: bool = False) -> str | None:

@@ -16,6 +16,8 @@ from cdrisk.features.arrays import Floats
 from cdrisk.features.taxonomy import short_lineage, taxon_at
 
 MOST_READS = 1e18
+# Older databases leave C. difficile at its family.
+C_DIFFICILE_GENUS, UNRESOLVED_FAMILY = "Clostridioides", "Peptostreptococcaceae_unclassified"
 
 
 def tidy_profile(profile: Profile) -> TidyProfile:
@@ -64,18 +66,38 @@ class Shares:
 
     def __init__(self, spec: ProfileInput) -> None:
         self._spec = spec
-        self._column_of = _Columns(spec).__getitem__
+        columns = _Columns(spec)
+        self._column_of = columns.__getitem__
+        self._genus, self._family = map(columns.of_taxon.get, (C_DIFFICILE_GENUS, UNRESOLVED_FAMILY))
 
     def __call__(self, profiles: Sequence[TidyProfile]) -> tuple[Floats, dict[int, str]]:
         """A row for each profile, and why some of the rows cannot be used."""
-        spec, width = self._spec, len(self._spec.taxa) + 1
+        return self._shares(profiles, self._sums(profiles))
+
+    def both_ways(self, profiles: Sequence[TidyProfile]) -> tuple[Floats, dict[int, str], dict[int, Floats]]:
+        """Also a second row for each profile that may hold C. difficile under its family, with that counted as it."""
+        sums = self._sums(profiles)
+        table, faults = self._shares(profiles, sums)
+        if self._genus is None or not (rows := np.flatnonzero(sums[:, self._family])).size:
+            return table, faults, {}
+        moved = sums[rows]
+        moved[:, self._genus] += moved[:, self._family]
+        moved[:, self._family] = 0
+        known = moved[:, :-2]
+        return table, faults, dict(zip(rows.tolist(), known / known.sum(axis=1, keepdims=True), strict=True))
+
+    def _sums(self, profiles: Sequence[TidyProfile]) -> Floats:
+        width = len(self._spec.taxa) + 2
         each = [profile.abundances for profile in profiles]
         sizes = list(map(len, each))
         cells = np.fromiter(map(self._column_of, chain.from_iterable(each)), np.intp, sum(sizes))
         cells += np.arange(0, len(each) * width, width).repeat(sizes)
         amounts = np.fromiter(chain.from_iterable(map(dict.values, each)), np.float64, len(cells))
-        sums = np.bincount(cells, amounts, len(each) * width).reshape(-1, width)
-        knowns = sums[:, :-1].sum(axis=1, dtype=np.float64)
+        return np.bincount(cells, amounts, len(each) * width).reshape(-1, width).astype(np.float64, copy=False)
+
+    def _shares(self, profiles: Sequence[TidyProfile], sums: Floats) -> tuple[Floats, dict[int, str]]:
+        spec, each = self._spec, [profile.abundances for profile in profiles]
+        knowns = sums[:, :-2].sum(axis=1)
         faults = {}
         for row, known in enumerate(knowns.tolist()):
             total = math.fsum(each[row].values())
@@ -90,18 +112,20 @@ class Shares:
                 )
         if faults:
             knowns[list(faults)] = np.nan
-        return sums[:, :-1] / knowns[:, None], faults
+        return sums[:, :-2] / knowns[:, None], faults
 
 
 class _Columns(dict[str, int]):
-    """Each lineage's column. One more, after the model's taxa, takes those that it does not know."""
+    """Each lineage's column. Two more follow the model's taxa: the unresolved family, and all that it does not know."""
 
     def __init__(self, spec: ProfileInput) -> None:
         self._level = spec.level
-        self._of_taxon = {taxon: column for column, taxon in enumerate(spec.taxa)}
+        self.of_taxon = {taxon: column for column, taxon in enumerate(spec.taxa)}
+        self.of_taxon.setdefault(UNRESOLVED_FAMILY, len(spec.taxa))
+        self._unknown = len(spec.taxa) + 1
 
     def __missing__(self, lineage: str) -> int:
-        column = self._of_taxon.get(taxon_at(self._level, lineage), len(self._of_taxon))
+        column = self.of_taxon.get(taxon_at(self._level, lineage), self._unknown)
         if len(self) < limits.TAXA_PER_PROFILE:
             self[lineage] = column
         return column

@@ -9,6 +9,10 @@ _CASED = {"G/L": "10*9/L", "G/l": "10*9/L"}
 _SPELLINGS = {
     "giga.l-1": "10*9/l",
     "mg%": "mg/dl",
+    "mg/100ml": "mg/dl",
+    "mg.dl-1": "mg/dl",
+    "umol.l-1": "umol/l",
+    "10*9.l-1": "10*9/l",
     "au/ml": "[arb'u]/ml",
     "eu/ml": "[arb'u]/ml",
 }
@@ -16,7 +20,9 @@ _REWRITES = [
     (re.compile(pattern), plain)
     for pattern, plain in (
         (r"μ|mc(?=g|l|mol)|micro", "u"),
-        (r"\{?(?:cells|#)\}?(?=/)|^1(?=/)", ""),
+        # UCUM gives no meaning to what stands in braces.
+        (r"\{[^{}]*\}", ""),
+        (r"(?:cells|#)(?=/)|^1(?=/)", ""),
         (r"/(?:cumm|cmm|mm\^3)$", "/mm3"),
         (r"^(?:k|thou|thous|thousand|tsd|[x×]?1000)/", "10*3/"),
         (r"^(?:giga|gpt)/", "10*9/"),

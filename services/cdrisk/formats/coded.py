@@ -1,32 +1,30 @@
-"""What HL7 v2 and FHIR have in common: coded tests, coded specimens, and patients with several ids."""
+"""What HL7 v2 and FHIR have in common: coded tests on coded specimens."""
 
 import re
 from collections.abc import Iterable, Sequence
-from datetime import date, datetime
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from cdrisk.contracts.errors import Reason, Refusal, Refused
+from cdrisk.contracts import limits
+from cdrisk.contracts.errors import Doubt, Reason, Refusal, Refused
 from cdrisk.contracts.events import LabEvent, Result, Status
-from cdrisk.contracts.site import Site
 from cdrisk.features.analytes import ANALYTES, LOOK_ALIKES
+from cdrisk.features.answers import read_answer
 from cdrisk.features.catalogue import Catalogue
+from cdrisk.features.suspects import C_DIFFICILE, may_be_a_result
 from cdrisk.formats.native import refusal_of
 from cdrisk.formats.source import Found, Items, PassedOver
-from cdrisk.formats.specimens import NOT_BLOOD_CODES, names_other_material, names_serum
+from cdrisk.formats.specimens import is_other_material, names_other_material, names_serum
 
 TEST_TRAFFIC = PassedOver("test traffic", "to read it, set CDRISK_ACCEPT_TEST_TRAFFIC=true")
 NO_RESULT_YET = PassedOver("pending", "tests that have no result")
-OID = re.compile(r"[0-2](?:\.(?:0|[1-9][0-9]*))+")
+SPECIMENS_PER_ORDER = 100
 
 _LOINC = {"", "ln", "loinc", "http://loinc.org", "2.16.840.1.113883.6.1", "urn:oid:2.16.840.1.113883.6.1"}
 _UNIT_CHARACTERS = 60
-_RECORD_NUMBER = {"MR", "MRN"}
-# Account, visit and order numbers, of HL7 table 0203. One may have the digits of somebody else's record number.
-NOT_A_PERSON = {"AN", "VN", "ACSN", "FILL", "PLAC"}
-_BIRTH_DATE = re.compile(r"([0-9]{4})-?([0-9]{2})?-?([0-9]{2})?")
-SPECIMENS_PER_ORDER = 100
+_NAMES_NO_ORGANISM = re.compile(r"\b(?:result|interp|tox|pcr|naat?\b|gene|eia\b)", re.IGNORECASE)
 
 
 class Coding(NamedTuple):
@@ -35,30 +33,65 @@ class Coding(NamedTuple):
     system: str = ""
 
 
-class PatientId(NamedTuple):
-    value: str
-    authorities: Sequence[str] = ()
-    """The names of whoever assigned it, the best first."""
-    kind: str = ""
+class Test(NamedTuple):
+    analyte: str
+    code: str
+    unmapped_name: str | None = None
+    """Set where the code is not mapped, and `analyte` is only what the test may be."""
 
 
-def analyte_of(codings: Sequence[Coding], catalogue: Catalogue) -> str | None:
-    """The site's map comes before LOINC."""
-    local = catalogue.local_codes
-    for code, _, system in codings:
+class Fault(NamedTuple):
+    """Why a reader puts a result in doubt. The message follows the analyte's name."""
+
+    doubt: Doubt
+    reason: Reason
+    message: str
+
+
+MIXED_SPECIMENS = Fault(
+    Doubt.UNKNOWN_SPECIMEN,
+    Reason.AMBIGUOUS,
+    "may be of blood or of another specimen of its order: send its LOINC code, or one specimen",
+)
+_NO_STATUS = Fault(Doubt.UNKNOWN_STATUS, Reason.MALFORMED, "has no status that says whether it is final")
+
+
+def test_of(
+    codings: Sequence[Coding], unit: str, catalogue: Catalogue, is_resent: bool, value: str = "", panel: str = ""
+) -> Test | PassedOver:
+    """The site's map comes before LOINC. `value` and `panel` may show an unmapped test to be for C. difficile."""
+    title = next((coding.title for coding in codings if coding.title), "")[: limits.ID_CHARACTERS // 2]
+    coded = [coding for coding in codings if coding.code] or [Coding(title or "no code")]
+    local, is_ignored = catalogue.local_codes, False
+    for code, _, system in coded:
         if name := local.get(f"{system}|{code}") or local.get(code):
-            return name
-    for code, _, system in codings:
+            return Test(name, code)
+        is_ignored |= catalogue.ignores(f"{system}|{code}")
+    for code, _, system in () if is_ignored else coded:
         if code in catalogue.loinc and system.lower() in _LOINC:
-            return catalogue.loinc[code]
-    return None
+            return Test(catalogue.loinc[code], code)
+    spellings = [code if system.lower() in _LOINC else f"{system}|{code}" for code, _, system in coded]
+    spellings.sort(key=lambda spelling: not catalogue.ignores(spelling))
+    if (is_resent or not is_ignored) and not any(coding.code in LOOK_ALIKES for coding in coded):
+        for spelling in spellings:
+            name = _name_under(panel, spelling, title, value)
+            if analyte := catalogue.suspects(spelling, name, value, unit):
+                return Test(analyte, spelling[: limits.ID_CHARACTERS], name)
+    return PassedOver(spellings[0], title, unit)
 
 
-def passed_over(codings: Sequence[Coding], unit: str) -> PassedOver:
-    """Its code is spelt as the site map wants it."""
-    code, _, system = next((coding for coding in codings if coding.code), Coding("no code"))
-    title = next((coding.title for coding in codings if coding.title), "")
-    return PassedOver(code if system.lower() in _LOINC else f"{system}|{code}", title, unit)
+def _name_under(panel: str, code: str, title: str, value: str) -> str:
+    """A positive `Toxin B` or `Result` may name the organism only in its panel."""
+    if (
+        panel
+        and _NAMES_NO_ORGANISM.search(title)
+        and C_DIFFICILE.search(panel)
+        and not C_DIFFICILE.search(title)
+        and may_be_a_result(code, title)
+        and "positive" in map(read_answer, value.split(" / "))
+    ):
+        return f"C. difficile {title}"
+    return title
 
 
 def specimen_of(
@@ -89,7 +122,7 @@ def _is_wrong_specimen(
         test = [*test, *panel]
     return (
         any(coding.code in LOOK_ALIKES for coding in test)
-        or any(coding.code.upper() in NOT_BLOOD_CODES for coding in specimen)
+        or any(is_other_material(*coding) for coding in specimen)
         or any(names_other_material(f"{coding.code} {coding.title}") for coding in (*test, *specimen))
     )
 
@@ -98,90 +131,40 @@ def wrong_specimen(analyte: str) -> PassedOver:
     return PassedOver("not blood", f"{analyte} in urine or another specimen, which is never used")
 
 
-def measured(analyte: str, value: str, spellings: Iterable[str], catalogue: Catalogue) -> Result:
+def measured(test: Test, value: str, spellings: Iterable[str], catalogue: Catalogue) -> Result:
     """A unit comes as a code and as a text. Either will do, but two that disagree make an unknown one."""
     units = [unit[:_UNIT_CHARACTERS] for unit in spellings if unit]
-    known = {factor: unit for unit in units if (factor := catalogue.factor(analyte, unit))}
-    return Result(analyte, value, " or ".join(list(known.values()) or units[:1]))
+    known = {factor: unit for unit in units if (factor := catalogue.factor(test.analyte, unit))}
+    return _result(test, value, " or ".join(list(known.values()) or units[:1]))
 
 
-def answered(analyte: str, texts: Iterable[str], catalogue: Catalogue) -> Result:
+def answered(test: Test, texts: Iterable[str], catalogue: Catalogue) -> Result:
     said = [text for text in texts if text]
-    return Result(analyte, catalogue.answer(analyte, said) or " / ".join(said))
+    answer = catalogue.answer(test.analyte, said)
+    # Where only its value names the organism, an unmapped result needs all its words to be recognised again.
+    return _result(
+        test, answer if answer and (answer == "negative" or test.unmapped_name is None) else " / ".join(said)
+    )
 
 
-def authority_of(patient: PatientId, site: Site) -> str | None:
-    """Of its names, one that the site uses. `urn:oid:1.2.3` and `1.2.3` are the same."""
-    names = [name.removeprefix("urn:oid:") for name in patient.authorities if name]
-    own = {*site.authorities, *site.authorities.values(), *site.preferred_authorities}
-    spellings = (spelling for name in names for spelling in (name, f"urn:oid:{name}"))
-    return next((spelling for spelling in spellings if spelling in own), names[0] if names else None)
+def _result(test: Test, value: str, unit: str | None = None) -> Result:
+    analyte = test.analyte if test.unmapped_name is None else ""
+    return Result(analyte, value, unit, test.code, test.unmapped_name)
 
 
-def site_name(patient: PatientId, site: Site) -> str:
-    """The authority as it will stand on the chart."""
-    authority = authority_of(patient, site) or site.default_authority
-    return site.authorities.get(authority, authority)
-
-
-def choose_id(ids: Sequence[PatientId], site: Site) -> PatientId:
-    """That of the most preferred authority, else the medical record number, else the first. A visit's comes last."""
-    preferred = [site.authorities.get(name, name) for name in site.preferred_authorities]
-
-    def rank(patient: PatientId) -> tuple[bool, int, bool]:
-        name = site_name(patient, site)
-        place = preferred.index(name) if name in preferred else len(preferred)
-        return patient.kind in NOT_A_PERSON, place, patient.kind not in _RECORD_NUMBER
-
-    given = [patient for patient in ids if patient.value]
-    if not given:
-        raise Refused(Reason.NO_PATIENT, "there is no patient id")
-    return min(given, key=rank) if len(given) > 1 else given[0]
-
-
-def birth_date(text: str) -> date | None:
-    """Of a bare year or month, a late day, so that a child is not taken for an adult."""
-    if not (match := _BIRTH_DATE.match(text)):
-        return None
+def found(where: str, **fields: Any) -> Found | Refusal:
     try:
-        return date(int(match[1]), int(match[2] or 12), int(match[3] or 28))
-    except ValueError:
-        return None
-
-
-def found(where: str, refused: tuple[str, ...] = (), **fields: Any) -> Found | Refusal:
-    try:
-        return Found(LabEvent(**fields), where, refused)
+        return Found(LabEvent(**fields), where)
     except ValidationError as error:
         return refusal_of(error, where)
 
 
-def version_of(
-    result: Result,
-    status: Status | None,
-    collected_at: datetime | None,
-    sent_at: datetime | None,
-    where: str,
-    is_in_doubt: bool,
-    **fields: Any,
-) -> Items:
-    """One version of a result. Where its specimen, status or time is unknown, it still displaces what it corrects."""
-    name = result.analyte
-    refused: tuple[str, ...] = ()
-    if is_in_doubt:
-        message = f"{name} may be of blood or of another specimen of its order: send its LOINC code, or one specimen"
-        yield Refusal(reason=Reason.AMBIGUOUS, message=message, where=where)
-        result, refused = Result(name), (name,)
+def version_of(result: Result, status: Status | None, fault: Fault | None, where: str, **fields: Any) -> Items:
+    """One version of a result. With a fault, it is refused and still charted, as a doubt."""
     if status is None:
-        message = f"{name} has no status that says whether it is final"
-        yield Refusal(reason=Reason.MALFORMED, message=message, where=where)
-        result, status, refused = Result(name), "final", (name,)
-    if collected_at is None:
-        replaces = status in ("corrected", "cancelled") and (fields["specimen_id"] or fields["order_id"])
-        collected_at = (fields["reported_at"] or sent_at) if replaces else None
-        if collected_at is None or status == "corrected":
-            message = f"{name} has no collection time that can be read, to the day or better"
-            yield Refusal(reason=Reason.BAD_TIME, message=message, where=where)
-            result, refused = Result(name), (name,)
-    if collected_at is not None:
-        yield found(where, refused, results=(result,), status=status, collected_at=collected_at, **fields)
+        status, fault = "final", fault or _NO_STATUS
+    if fault and result.analyte:
+        yield Refusal(reason=fault.reason, message=f"{result.analyte} {fault.message}", where=where)
+        result = replace(result, value=None, doubt=fault.doubt)
+        status = "corrected" if status == "cancelled" else status
+    yield found(where, results=(result,), status=status, **fields)

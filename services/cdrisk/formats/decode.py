@@ -1,16 +1,18 @@
 """The one way in. Kafka records, request bodies and files all become chart updates here."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from datetime import datetime
+from itertools import chain
 
 from msgspec import Struct, field
 
-from cdrisk.contracts.errors import Reason, Refusal, Refused
+from cdrisk.contracts.errors import Refusal, Refused
 from cdrisk.contracts.events import LabEvent
 from cdrisk.contracts.observations import ChartUpdate
 from cdrisk.formats.normalise import normalise
 from cdrisk.formats.source import Context, Found, Item, PassedOver
+from cdrisk.formats.whole import Whole
 
 
 class Decoded(Struct):
@@ -21,7 +23,7 @@ class Decoded(Struct):
     @property
     def is_usable(self) -> bool:
         return any(
-            update.merge or any(observation.problem is None for observation in update.observations)
+            update.merge or any(observation.doubt is None for observation in update.observations)
             for update in self.updates
         )
 
@@ -29,8 +31,16 @@ class Decoded(Struct):
         return Counter(self.passed_over).most_common()
 
 
-def decode(items: Iterable[Item], context: Context, now: datetime, accepted: list[LabEvent] | None = None) -> Decoded:
-    """Gives one update for each event and patient. Events that gave one are also added to `accepted`."""
+def decode(items: Iterable[Item], context: Context, now: datetime) -> Decoded:
+    """All the input of a record or a request, as one update for each event and patient."""
+    whole = Whole(context)
+    return decode_part(chain(whole.sift(items), whole.rest()), context, now)
+
+
+def decode_part(
+    items: Iterable[Item], context: Context, now: datetime, accepted: list[LabEvent] | None = None
+) -> Decoded:
+    """Takes what a `Whole` has let through. Events that gave an update are also added to `accepted`."""
     decoded = Decoded()
     for item in items:
         if isinstance(item, Found):
@@ -42,21 +52,13 @@ def decode(items: Iterable[Item], context: Context, now: datetime, accepted: lis
                         accepted.append(item.event)
             except Refused as refused:
                 decoded.refusals.append(refused.refusal)
-            if len(decoded.refusals) > first:
-                decoded.refusals[first:] = _placed(decoded.refusals[first:], item)
+            for refusal in decoded.refusals[first:]:
+                refusal.where = refusal.where or item.where
         elif isinstance(item, PassedOver):
             decoded.passed_over.append(item)
-        else:
+        elif isinstance(item, Refusal):
             decoded.refusals.append(item)
     return decoded
-
-
-def _placed(refusals: list[Refusal], item: Found) -> Iterator[Refusal]:
-    """Less those that the reader has given already. A bad value's message starts with its analyte."""
-    for refusal in refusals:
-        if not (refusal.reason == Reason.BAD_VALUE and refusal.message.partition(" ")[0] in item.refused):
-            refusal.where = refusal.where or item.where
-            yield refusal
 
 
 def _add(updates: list[ChartUpdate], update: ChartUpdate) -> None:

@@ -5,14 +5,26 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from cdrisk.contracts.errors import Reason, Refusal
+from cdrisk.contracts.errors import Doubt, Reason, Refusal
 from cdrisk.contracts.events import LabEvent, validate_event
 from cdrisk.formats.source import Found, Item, Items
 
-_FIELDS = {*LabEvent.model_fields, "analyte", "value", "unit", "method", "abundances", "mz", "intensity"}
+_FIELDS = {
+    *LabEvent.model_fields,
+    "analyte",
+    "value",
+    "unit",
+    "code",
+    "name",
+    "doubt",
+    "method",
+    "abundances",
+    "mz",
+    "intensity",
+}
 _REASONS = {"patient_id": Reason.NO_PATIENT, "collected_at": Reason.BAD_TIME, "reported_at": Reason.BAD_TIME}
 _PARTS = {"results", "profile", "spectrum"}
-_IDENTITY = {"event_id", "patient_id", "authority", "specimen_id", "order_id", "collected_at", "status"}
+_NAMES_OF_A_RESULT = {"specimen_id", "order_id", "other_order_id", "order_code"}
 
 Path = tuple[int | str, ...]
 
@@ -46,22 +58,44 @@ def refusal_of(error: ValidationError, where: str = "") -> Refusal:
 
 
 def _salvage(document: dict[str, Any], broken: set[Path]) -> LabEvent | None:
-    """Keeps the sound parts, and empties the others so that they cannot leave an older value standing."""
+    """Keeps the sound parts, and puts the others in doubt so that they cannot leave an older value standing."""
     fields = {path[0] for path in broken}
-    is_spoilt = not fields <= _PARTS
-    if is_spoilt and (fields & _IDENTITY or document.get("status") not in ("corrected", "cancelled")):
+    if fields & {"patient_id", "authority"}:
         return None
-    event = {name: value for name, value in document.items() if name in _PARTS or name not in fields}
-    spoilt = {path[1] for path in broken if path[0] == "results" and path[1:]}
+    event: dict[str, Any] = {"event_id": "unknown"} | {
+        name: value for name, value in document.items() if name in _PARTS or name not in fields
+    }
+    is_spoilt = not fields <= _PARTS
+    if is_spoilt:
+        event.pop("merged_into", None)
+    if event.get("status") == "cancelled" and not fields.isdisjoint(_NAMES_OF_A_RESULT):
+        event["status"] = "corrected"  # It does not say which result it cancels.
+    doubt = Doubt.UNKNOWN_STATUS if "status" in fields else Doubt.UNREADABLE if is_spoilt else None
+    faults: dict[int | str, set[int | str]] = {}
+    for path in broken:
+        if path[0] == "results" and path[2:]:
+            faults.setdefault(path[1], set()).add(path[2])
     event["results"] = [
-        {"analyte": result["analyte"]} if is_spoilt or index in spoilt else result
+        _salvaged_result(result, faults.get(index, set()), doubt, fields)
         for index, result in enumerate(() if ("results",) in broken else event.get("results", ()))
         if ("results", index) not in broken and ("results", index, "analyte") not in broken
     ]
+    replaces = event.get("status") in ("corrected", "cancelled")
     if (profile := event.get("profile")) is not None and (is_spoilt or "profile" in fields):
         is_named = not broken & {("profile",), ("profile", "method"), ("profile", "reference")}
-        event["profile"] = {"method": profile["method"], "reference": profile.get("reference")} if is_named else None
+        is_kept = is_named and (replaces or not is_spoilt)
+        event["profile"] = {"method": profile["method"], "reference": profile.get("reference")} if is_kept else None
     if event.get("spectrum") is not None and (is_spoilt or "spectrum" in fields):
-        event["spectrum"] = {}
+        event["spectrum"] = {} if replaces or not is_spoilt else None
     salvaged = validate_event(event)
     return salvaged if salvaged.results or salvaged.profile or salvaged.spectrum else None
+
+
+def _salvaged_result(
+    result: dict[str, Any], broken: set[int | str], doubt: Doubt | None, fields: set[int | str]
+) -> dict[str, Any]:
+    """A value is kept only beside a bad time. Any other fault, such as a misspelt status, may change what it means."""
+    kept = {name: value for name, value in result.items() if name not in broken}
+    if broken or not fields <= {*_PARTS, "collected_at", "reported_at"}:
+        kept.pop("value", None)
+    return kept | {"doubt": doubt or Doubt.UNREADABLE} if doubt or broken - {"value"} else kept

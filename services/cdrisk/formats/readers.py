@@ -25,6 +25,9 @@ class Reader(Protocol):
 # Asked in this order, and imported only when reached: JSON and HL7 never pay for the others' libraries.
 READERS = ("hl7v2.reader", "spectra.reader", "profiles.reader", "tables.reader")
 _STARTS_AS_JSON = re.compile(rb"(?:%b)?\s{0,255}[{[]" % BOM).match
+# Schema Registry puts the id of a schema, or its GUID, before each record.
+_FRAME = re.compile(rb"\x00.{4}|\x01.{16}", re.DOTALL).match
+_JSON_OBJECT = re.compile(rb'\s{0,255}\[?\s{0,255}\{\s{0,255}"').match
 
 
 def read(source: Source, context: Context) -> Items:
@@ -61,6 +64,10 @@ def _read(source: Source, context: Context) -> Items:
     # A Bruker fid is bare integers, so it can start with any byte.
     if _STARTS_AS_JSON(source.data) and source.name != "fid":
         return _read_json(source, context)
+    frame = _FRAME(source.data)
+    if frame and _JSON_OBJECT(source.data, frame.end()):
+        return _read_json(Source(source.data[frame.end() :]), context)
+    source.encoding = context.site.encoding
     if not source.data.removeprefix(BOM).strip() and not (source.path and source.path.is_dir()):
         raise Refused(Reason.EMPTY, "there is nothing to read")
     for reader in _readers():
@@ -68,6 +75,9 @@ def _read(source: Source, context: Context) -> Items:
             return reader.read(source, context)
     if b'\n{"' in source.data:
         return _read_json(source, context)
+    if frame:
+        message = "this looks like Avro or Protobuf in a Schema Registry frame, which is not read: send JSON or HL7 v2"
+        raise Refused(Reason.UNKNOWN_FORMAT, message)
     source.text  # noqa: B018  Bytes that are not even text get the more exact refusal.
     message = "this is not JSON, HL7 v2, FHIR, a table of results, a microbiome profile or a spectrum"
     raise Refused(Reason.UNKNOWN_FORMAT, message)

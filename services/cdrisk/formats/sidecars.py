@@ -7,6 +7,8 @@ from cdrisk.formats.source import Context, Source
 def context_with(site: Site, sheet: Source | None, taxonomy: Source | None, method: str | None) -> Context:
     """Raises Refused. Only those who give such a file pay for importing its reader."""
     samples = lineages = None
+    for source in filter(None, (sheet, taxonomy)):
+        source.encoding = site.encoding
     if sheet:
         from cdrisk.formats.tables.sample_sheet import read_sample_sheet
 

@@ -27,6 +27,10 @@ class Context:
     """Each OTU or sequence variant to its lineage, for tables that hold only their ids."""
     method: str | None = None
     """The profiling method, where a file does not show it."""
+    is_stream: bool = False
+    """The results go on to the stream's charts, so what is read here is never all that there is."""
+    is_resent: bool = False
+    """A dead letter is read again. What is of no use now may have left a doubt on a chart before."""
     catalogue: Catalogue = field(init=False)
 
     def __post_init__(self) -> None:
@@ -58,21 +62,42 @@ class Source:
     """Set only for local files and folders, whose neighbours a reader may then open."""
     given: frozenset[Path] = frozenset()
     """All the local files that were given together with this one."""
+    encoding: str = "utf-8"
 
     @cached_property
     def text(self) -> str:
         try:
-            return self.data.decode("utf-8-sig")
+            return self.data.decode(self.encoding).removeprefix("\ufeff")
         except UnicodeDecodeError as error:
-            message = f"byte {error.start} is not UTF-8: save or send it as UTF-8"
+            message = f"byte {error.start} is not {self.encoding.upper()}: save it so, or change the setting encoding"
             raise Refused(Reason.NOT_UTF8, message) from None
 
 
 class Found(NamedTuple):
     event: LabEvent
     where: str = ""
-    refused: tuple[str, ...] = ()
-    """The analytes that come without a value because the reader has refused it, and said why."""
+    lacks_patient: bool = False
+    """It names its patient by a FHIR reference alone, which the site has not made its id."""
+
+
+class SamePatient(NamedTuple):
+    """A FHIR Patient shows whom a reference means."""
+
+    reference: tuple[str, str | None]
+    fields: Mapping[str, Any]
+    """Those of a LabEvent that name the patient."""
+    where: str = ""
+
+
+class Page(NamedTuple):
+    """One part of an answer that may have others."""
+
+    own: str
+    next: str
+    is_first: bool = True
+    size: int = 0
+    total: int = 0
+    where: str = ""
 
 
 class PassedOver(NamedTuple):
@@ -81,7 +106,9 @@ class PassedOver(NamedTuple):
     code: str
     title: str = ""
     unit: str = ""
+    raises_doubt: bool = False
+    """It may be a C. difficile test, a WBC or a creatinine, and is refused too."""
 
 
-Item = Found | Refusal | PassedOver
+Item = Found | Refusal | PassedOver | SamePatient | Page
 Items = Iterator[Item]

@@ -1,4 +1,7 @@
-"""One answer to each case: that of the first model, in rank order, that does not abstain."""
+"""One answer to each case: that of the first model, in rank order, that can give one.
+
+An alert may rest on part of the evidence. Any other label needs all of it, and is withheld where there is doubt.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -6,19 +9,22 @@ from hashlib import blake2b
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from cdrisk.contracts.errors import CdriskError, Unfit
-from cdrisk.contracts.observations import Identity, Observation
+from cdrisk.contracts.errors import CdriskError, Doubt, Unfit
+from cdrisk.contracts.observations import UNDATED, Identity, Observation
 from cdrisk.contracts.risks import Basis, Risk, RiskStatus
 from cdrisk.registry.model import Model
-from cdrisk.scoring.caveats import caveats_of
-from cdrisk.scoring.questions import Candidate, Case, Question
+from cdrisk.scoring.caveats import caveats_of, chart_caveats
+from cdrisk.scoring.needs import faults_of, least_needed
+from cdrisk.scoring.picks import Pick
+from cdrisk.scoring.questions import Candidate, Case, Question, exceeds
 from cdrisk.scoring.rows import Rows
-from cdrisk.scoring.subjects import Fault
 from cdrisk.scoring.verdicts import ModelFailed, Verdict, verdicts
 
 # Keeps a risk within a Kafka record, whatever a feed piles on one chart.
 BASIS_SHOWN = 100
+DOUBTS_SHOWN = 5
 # Enough to spread the cost of a model's call, and few enough to stay in the processor's cache.
 BATCH = 512
 
@@ -31,8 +37,21 @@ class Ask(Struct, gc=False):
     case: Case
     cause: str = ""
     """The event that changed the case. Empty when a whole chart is assessed at once."""
+    is_new: bool = True
+    """False where an earlier record raised this question about this subject."""
+    must_take: Sequence[str] = ()
+    """A model that lacks one of these analytes is not asked."""
     declined: tuple[tuple[Model, Unfit], ...] = ()
+    candidate: Candidate | None = None
     verdict: Verdict | None = None
+    recheck: "Ask | None" = None
+    """The same case with the worse results that the model left out."""
+
+    @property
+    def reassures(self) -> bool:
+        return bool(
+            self.verdict and self.candidate and self.verdict.label not in self.candidate.model.manifest.alert_labels
+        )
 
 
 class Answer(NamedTuple):
@@ -42,32 +61,53 @@ class Answer(NamedTuple):
 
 
 def answer(asks: Sequence[Ask]) -> list[Answer]:
+    _put_in_rank_order([ask for ask in asks if not ask.case.subject.fault])
+    for ask in asks:
+        if ask.case.high and ask.reassures and (left_out := _left_out(ask)):
+            analytes = [peak.observations[0].analyte for peak in left_out]
+            ask.recheck = Ask(ask.patient, replace(ask.case, picks=ask.case.worst_picks), must_take=analytes)
+    _put_in_rank_order([ask.recheck for ask in asks if ask.recheck])
+    return list(map(_answer, asks))
+
+
+def _put_in_rank_order(asks: Sequence[Ask]) -> None:
     """Each model runs once, on all the cases that reach it."""
     by_question: dict[Question, list[Ask]] = defaultdict(list)
     for ask in asks:
-        if not ask.case.subject.fault:
-            by_question[ask.case.question].append(ask)
+        by_question[ask.case.question].append(ask)
     for question, waiting in by_question.items():
         for candidate in question.candidates:
-            if waiting:
-                waiting = _put_to(candidate, waiting)
-    return [_scored(ask, ask.verdict) if ask.verdict else _unscored(ask) for ask in asks]
+            asked = [ask for ask in waiting if not ask.verdict and all(map(candidate.labs.__contains__, ask.must_take))]
+            for ask, outcome in zip(
+                asked, _outcomes(candidate, [ask.case for ask in asked]) if asked else (), strict=True
+            ):
+                if isinstance(outcome, Verdict):
+                    ask.candidate, ask.verdict = candidate, outcome
+                else:
+                    ask.declined += ((candidate.model, outcome),)
 
 
-def _put_to(candidate: Candidate, asks: list[Ask]) -> list[Ask]:
-    """Gives the asks that the model declined."""
-    declined = []
-    for ask, outcome in zip(asks, _outcomes(candidate, [ask.case for ask in asks]), strict=True):
-        if isinstance(outcome, Verdict):
-            ask.verdict = outcome
-        else:
-            ask.declined += ((candidate.model, outcome),)
-            declined.append(ask)
-    return declined
+def _left_out(ask: Ask) -> list[Pick]:
+    """The episode's peaks that meet an IDSA limit, and are worse than what the answering model took."""
+    case = ask.case
+    labs = (ask.candidate or case.question.candidates[0]).labs
+    return [
+        peak
+        for peak in case.high
+        if (slot := labs.get(peak.observations[0].analyte)) is None or exceeds(peak, case.picks[slot])
+    ]
+
+
+def _answer(ask: Ask) -> Answer:
+    is_withheld = ask.reassures and (ask.case.doubts or (ask.recheck and not ask.recheck.reassures))
+    if ask.candidate and ask.verdict and not is_withheld:
+        return Answer(_scored(ask, ask.candidate, ask.verdict), ask.candidate.model, ask)
+    model = (ask.candidate or ask.case.question.candidates[0]).model
+    return Answer(_unscored(ask, model), model, ask)
 
 
 def _outcomes(candidate: Candidate, cases: list[Case]) -> list[Verdict | Unfit]:
-    model, build_rows, _ = candidate
+    model, build_rows = candidate.model, candidate.build_rows
     if model.manifest.adults_only and False in [case.is_adult for case in cases]:
         others = iter(_outcomes(candidate, [case for case in cases if case.is_adult is not False]))
         return [_UNDER_AGE if case.is_adult is False else next(others) for case in cases]
@@ -82,56 +122,72 @@ def _outcomes(candidate: Candidate, cases: list[Case]) -> list[Verdict | Unfit]:
         return [_outcomes(candidate, [case])[0] for case in cases] if len(cases) > 1 else [ModelFailed()]
 
 
-def _scored(ask: Ask, verdict: Verdict) -> Answer:
-    case = ask.case
-    model, _, slots = case.question.candidates[len(ask.declined)]
-    manifest, rows = model.manifest, verdict.rows
+def _scored(ask: Ask, candidate: Candidate, verdict: Verdict) -> Risk:
+    case, model = ask.case, candidate.model
+    manifest, rows, wording = model.manifest, verdict.rows, case.question.wording
     used = case.subject.tests
-    for slot in slots:
+    for slot in candidate.slots:
         used += case.picks[slot].observations
     basis = _basis(used)
     for feature in manifest.basis_features:
         if value := float(verdict.row[model.features.index(feature)]):
             basis.append(Basis(feature, value, None, None, used[-1].collected_at, used[-1].event_id))
-    risk = _risk(ask, model, "scored", basis)
+    caveats = [f"{doubt}, and the alert stands on what is known" for doubt in _doubts(case)] if case.doubts else []
+    if ask.recheck:
+        caveats.append(f"{wording.left_out(_left_out(ask))}: the score leaves that out, and the label holds with it")
+    for name in rows.unknown:
+        effect = "but cannot change the label" if manifest.monotone else "and was taken at the least that it is"
+        caveats.append(f"{wording.titles([name])} is not known exactly, {effect}")
+    caveats += [*rows.caveats, *caveats_of(candidate, case, used)]
+    risk = _risk(ask, model, "scored", basis, caveats)
     risk.label, risk.score, risk.class_scores = verdict.label, verdict.score, verdict.class_scores
     risk.alert, risk.contributions = verdict.label in manifest.alert_labels, verdict.contributions
-    if rows.unknown:
-        risk.caveats += [f"{name} is not known exactly, but cannot change the label" for name in rows.unknown]
-    elif manifest.calibrated:
+    if manifest.calibrated and not rows.unknown:
         risk.probability = verdict.score
-    risk.caveats += rows.caveats
-    risk.caveats += caveats_of(manifest, case, used)
-    return Answer(risk, model, ask)
+    return risk
 
 
-def _unscored(ask: Ask) -> Answer:
+def _unscored(ask: Ask, model: Model) -> Risk:
     case = ask.case
-    status, reason = case.subject.fault or _fault(ask)
-    basis = _basis([*case.subject.tests, *(one for pick in case.picks for one in pick.observations)])
-    model = case.question.candidates[0].model
-    risk = _risk(ask, model, status, basis)
-    risk.reason = reason
-    return Answer(risk, model, ask)
+    phrases, left_out = _doubts(case), _left_out(ask) if case.high else []
+    status: RiskStatus = "abstained"
+    if left_out:
+        phrases.append(f"{case.question.wording.left_out(left_out)}, which this estimate cannot take into account")
+    if case.subject.fault:
+        status, reason = case.subject.fault
+        phrases.append(reason)
+    elif not ask.verdict:
+        phrases += _needs(ask)
+        status = "withdrawn" if any(pick.was_cancelled for pick in case.picks) else status
+    elif ask.recheck and not ask.recheck.verdict:
+        phrases += _needs(ask.recheck)
+    at_hand = [*case.subject.tests, *(one for pick in case.picks for one in (*pick.observations, *pick.doubts))]
+    risk = _risk(ask, model, status, _basis(at_hand), chart_caveats(case), "; ".join(dict.fromkeys(phrases)))
+    risk.in_doubt |= bool(left_out)
+    return risk
 
 
-def _fault(ask: Ask) -> Fault:
-    reasons = {model.ref.name: str(unfit) for model, unfit in ask.declined}
-    reason, *others = set(reasons.values())
-    if others:
-        reason = ". ".join(f"{name}: {reason}" for name, reason in reasons.items())
-    lost_its_basis = any(pick.was_cancelled for pick in ask.case.picks)
-    return Fault("withdrawn" if lost_its_basis else "abstained", reason)
+def _doubts(case: Case) -> list[str]:
+    return list(dict.fromkeys(map(case.question.wording.doubt, case.doubts)))[:DOUBTS_SHOWN]
+
+
+def _needs(ask: Ask) -> list[str]:
+    declined = [unfit for _, unfit in ask.declined]
+    return [*ask.case.question.wording.needs(least_needed(declined), ask.case.subject), *faults_of(declined)]
 
 
 def _basis(observations: Sequence[Observation]) -> list[Basis]:
+    """An unmapped result is not shown as the analyte that it only may be."""
     return [
         Basis(one.analyte, one.value, one.comparator, one.unit, one.collected_at, one.event_id)
         for one in {id(one): one for one in observations[:BASIS_SHOWN]}.values()
+        if not one.doubt or (one.doubt != Doubt.UNMAPPED and one.collected_at != UNDATED)
     ]
 
 
-def _risk(ask: Ask, model: Model, status: RiskStatus, basis: list[Basis]) -> Risk:
+def _risk(
+    ask: Ask, model: Model, status: RiskStatus, basis: list[Basis], caveats: list[str], reason: str | None = None
+) -> Risk:
     """What every risk has, whatever its outcome."""
     patient, question, subject = ask.patient, ask.case.question.name, ask.case.subject
     as_of = max([item.collected_at for item in basis], default=subject.anchor)
@@ -139,18 +195,22 @@ def _risk(ask: Ask, model: Model, status: RiskStatus, basis: list[Basis]) -> Ris
         (patient.authority, patient.patient_id, question, subject.episode_id, status, ask.cause),
         (model.ref.name, model.ref.version, model.ref.sha256),
         [(item.analyte, item.value, item.event_id) for item in basis],
+        (reason, caveats),
     )
     return Risk(
         risk_id=blake2b(repr(identity).encode(), digest_size=16).hexdigest(),
         patient_id=patient.patient_id,
         authority=patient.authority,
+        patient_url=ask.case.patient_url,
         question=question,
         episode_id=subject.episode_id,
         status=status,
+        in_doubt=bool(ask.case.doubts),
         as_of=as_of,
         valid_until=as_of + model.valid_for,
+        reason=reason,
         model=model.ref,
         basis=basis,
-        caveats=[],
+        caveats=caveats,
         contributions=[],
     )

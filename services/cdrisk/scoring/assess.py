@@ -5,23 +5,26 @@ from datetime import datetime
 from itertools import islice
 from operator import attrgetter
 
-from cdrisk.contracts.errors import Refusal, Refused
+from cdrisk.contracts.errors import Doubt, Reason, Refusal, Refused
 from cdrisk.contracts.observations import ChartUpdate, Identity
 from cdrisk.scoring.answers import BATCH, Answer, Ask, answer
 from cdrisk.scoring.questions import Question
 from cdrisk.scoring.ward import Ward
 
 
-def chart_all(updates: Iterable[ChartUpdate], refusals: list[Refusal]) -> Ward:
-    """What a chart refuses is added to `refusals`."""
-    ward = Ward()
+def chart_all(updates: Iterable[ChartUpdate], refusals: list[Refusal], now: datetime) -> Ward:
+    """`refusals` are those of the input. What a chart refuses is added to them."""
+    ward, seen = Ward(), now.timestamp()
     for first in updates:
         pending = [first]
         for update in pending:  # It grows by what merges forward.
             try:
-                pending += ward.admit(update, 0)
+                pending += ward.admit(update, seen)
             except Refused as refused:
                 refusals.append(refused.refusal.model_copy(update={"found": update.patient.patient_id}))
+    if any(refusal.reason == Reason.INCOMPLETE for refusal in refusals):
+        for chart in ward.charts.values():
+            chart.doubt(Doubt.INCOMPLETE, seen)
     return ward
 
 

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from cdrisk.contracts.errors import Refusal, Refused
 from cdrisk.contracts.observations import ChartUpdate, Identity, LedgerEntry
 from cdrisk.contracts.risks import Risk
 from cdrisk.scoring.answers import Answer, Ask
-from cdrisk.scoring.chart import EPISODE
 from cdrisk.scoring.questions import Case, Question
+from cdrisk.scoring.spans import EPISODE
 from cdrisk.scoring.subjects import Fault, Subject
 from cdrisk.scoring.ward import Ward
 
@@ -19,6 +20,7 @@ MOVED = Fault("withdrawn", "a later result moved or removed what this was about"
 class Step(Struct, gc=False):
     asks: list[Ask]
     forwards: list[ChartUpdate]
+    refusals: list[Refusal]
 
 
 class Follower:
@@ -29,6 +31,7 @@ class Follower:
         self._aliases = {entry.patient: entry.alias for entry in ledger if entry.alias}
         self._reversed = {entry.patient: entry.reversed for entry in ledger if entry.reversed}
         self._alerts = {entry.patient: entry.alerts for entry in ledger if entry.alerts}
+        self._sent = {one.patient: {(q, e): final for q, e, final in one.sent} for one in ledger if one.sent}
         self._unsaved: set[Identity] = set()
         self._questions: Sequence[Question] = ()
         self._cases: dict[Identity, list[Case]] = {}
@@ -51,7 +54,7 @@ class Follower:
             self.ward.charts.pop(patient, None)
 
     def follow(self, update: ChartUpdate, now: float, questions: Sequence[Question]) -> Step:
-        """Charts a record, and asks again whatever it changed. Raises Refused."""
+        """Charts a record, and asks again whatever it changed. A refused record may change an answer too."""
         patient, ward = update.patient, self.ward
         if questions is not self._questions:
             self._questions, self._cases = questions, {}
@@ -59,23 +62,27 @@ class Follower:
         before = self._cases.pop(patient, None)
         if (chart and chart.expire(now)) or before is None:
             before = self._cases_of(patient)
-        forwards = ward.admit(update, now)
+        forwards, refusals = [], []
+        try:
+            forwards = ward.admit(update, now)
+        except Refused as refused:
+            refusals.append(refused.refusal)
         if update.merge or update.via:
             self._unsaved.add(patient)
         after = self._cases_of(patient)
         if patient in ward.charts:
             self._cases[patient] = after
         if after == before:
-            return Step([], forwards)
+            return Step([], forwards, refusals)
         left = {(case.question, case.subject.episode_id): case for case in before}
         asks = []
         for case in after:
-            if left.pop((case.question, case.subject.episode_id), None) != case:
-                asks.append(Ask(patient, case, update.event_id))
+            if (earlier := left.pop((case.question, case.subject.episode_id), None)) != case:
+                asks.append(Ask(patient, case, update.event_id, is_new=earlier is None))
         if left:
             fault = MERGED if forwards else MOVED
-            asks[:0] = [Ask(patient, _withdrawn(case, fault), update.event_id) for case in left.values()]
-        return Step(asks, forwards)
+            asks[:0] = [Ask(patient, _withdrawn(case, fault), update.event_id, False) for case in left.values()]
+        return Step(asks, forwards, refusals)
 
     def notify(self, answers: Sequence[Answer], now: float) -> None:
         """Sets `notify` on the risks of one record whose alert is on, timely and not yet announced."""
@@ -100,11 +107,21 @@ class Follower:
             self._alerts[patient] = frozenset(announced)
             self._unsaved.add(patient)
 
+    def corrects(self, found: Answer) -> bool:
+        """Whether a risk's series has had a final result before it. Notes that this one is sent."""
+        sent, series = self._sent.setdefault(found.ask.patient, {}), _subject_of(found.risk)
+        # Nothing is on record of a series that began in an earlier release, or in another output format.
+        had_final = sent.get(series, not found.ask.is_new)
+        if sent.get(series) != (has_final := had_final or found.risk.status == "scored"):
+            sent[series] = has_final
+            self._unsaved.add(found.ask.patient)
+        return had_final
+
     def settle(self, now: float) -> list[LedgerEntry]:
         """Ends a batch: drops expired charts, and gives the ledger entries that changed."""
         for patient in self.ward.discharge(now):
             self._cases.pop(patient, None)
-            if self._alerts.pop(patient, None):
+            if any([self._alerts.pop(patient, None), self._sent.pop(patient, None)]):
                 self._unsaved.add(patient)
         unsaved, self._unsaved = self._unsaved, set()
         return [
@@ -113,6 +130,7 @@ class Follower:
                 alias=self.ward.aliases.get(patient),
                 reversed=self.ward.reversed.get(patient),
                 alerts=self._alerts.get(patient, frozenset()),
+                sent=tuple((*series, final) for series, final in self._sent.get(patient, {}).items()),
             )
             for patient in unsaved
         ]
@@ -130,4 +148,5 @@ def _subject_of(risk: Risk) -> tuple[str, str]:
 
 
 def _withdrawn(case: Case, fault: Fault) -> Case:
-    return Case(case.question, Subject(case.subject.episode_id, case.subject.anchor, fault=fault))
+    subject = Subject(case.subject.episode_id, case.subject.anchor, fault=fault)
+    return Case(case.question, subject, patient_url=case.patient_url)

@@ -1,9 +1,8 @@
-"""In words, what a model lacks."""
+"""What a model lacks."""
 
 from collections.abc import Sequence
 
 from cdrisk.contracts.errors import Unfit
-from cdrisk.contracts.inputs import LabInput, ProfileInput
 from cdrisk.contracts.manifest import AnyInput
 from cdrisk.scoring.picks import Pick
 
@@ -14,37 +13,19 @@ class Needs(Unfit):
     """Put in words only when shown, as the next model in rank often answers."""
 
     def __init__(self, lacks: Sequence[Lack], faults: Sequence[str] = ()) -> None:
-        self._lacks, self._faults = lacks, faults
-
-    def __str__(self) -> str:
-        return "; ".join([*self._faults, *_phrases(self._lacks)])
+        self.lacks, self.faults = lacks, faults
 
 
-def _phrases(lacks: Sequence[Lack]) -> list[str]:
-    phrases, others = [], []
-    absent_labs: dict[tuple[float, float], list[str]] = {}
-    for spec, pick in lacks:
-        name = spec.analyte if isinstance(spec, LabInput) else f"the {spec.kind}"
-        if pick.was_cancelled:
-            phrases.append(f"{name} was cancelled")
-        if pick.observations:
-            problem = next((one.problem for one in pick.observations if one.problem), None)
-            phrases.append(problem or f"needs an exact {name}, not a bound")
-        elif isinstance(spec, LabInput):
-            absent_labs.setdefault((spec.hours_before / 24, spec.hours_after / 24), []).append(name)
-        else:
-            others.append(f"needs {_profile(spec) if isinstance(spec, ProfileInput) else 'a spectrum'}")
-    labs = [
-        f"needs {_listed(names)} from {before:g} days before to {after:g} after"
-        for (before, after), names in absent_labs.items()
-    ]
-    return [*phrases, *labs, *others]
+def least_needed(declined: Sequence[Unfit]) -> Sequence[Lack]:
+    """What the model that is easiest to satisfy lacks. A ward can get a blood test sooner than a profile."""
+
+    def effort(needs: Needs) -> tuple[int, int]:
+        return len(needs.faults) + sum(spec.kind != "lab" for spec, _ in needs.lacks), len(needs.lacks)
+
+    least = min((one for one in declined if isinstance(one, Needs)), key=effort, default=None)
+    return least.lacks if least else ()
 
 
-def _profile(spec: ProfileInput) -> str:
-    method = f" whose method is {' or '.join(spec.methods)}" if spec.methods else ""
-    return f"a stool profile{method}" + (f" fitted to OTU reference {spec.reference}" if spec.reference else "")
-
-
-def _listed(names: list[str]) -> str:
-    return f"{', '.join(names[:-1])} and {names[-1]}" if names[1:] else names[0]
+def faults_of(declined: Sequence[Unfit]) -> list[str]:
+    """What is wrong with the inputs that are there."""
+    return [fault for one in declined for fault in (one.faults if isinstance(one, Needs) else (str(one),))]

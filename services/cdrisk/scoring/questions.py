@@ -1,21 +1,26 @@
 """The questions that models answer, and the cases that a chart raises under each."""
 
-from collections.abc import Iterable, Mapping
-from datetime import date, datetime, timedelta
+from collections.abc import Collection, Iterable, Mapping
+from datetime import UTC, date, datetime, timedelta
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.inputs import LabInput, ProfileInput
-from cdrisk.contracts.observations import PROFILE, SPECTRUM, TidyProfile
+from cdrisk.contracts.observations import CHART, PROFILE, SPECTRUM, UNDATED, Observation, TidyProfile
+from cdrisk.contracts.site import Site
+from cdrisk.features.analytes import CREATININE, WBC
 from cdrisk.features.profiles import takes_method
 from cdrisk.registry.model import Model
 from cdrisk.scoring import subjects
 from cdrisk.scoring.chart import OPENING_TESTS, Chart
-from cdrisk.scoring.picks import Pick, Picker
+from cdrisk.scoring.picks import Pick, Picker, pick_bounds, within
 from cdrisk.scoring.rows import RowBuilder
+from cdrisk.scoring.severity import Signs, signs_of
+from cdrisk.scoring.spans import LEAD_IN
 from cdrisk.scoring.subjects import Fault, Subject
+from cdrisk.scoring.wording import Wording
 
 ADULT_YEARS = 18
 # From here, the time since the opening test rounds to two days.
@@ -37,6 +42,8 @@ class Candidate(NamedTuple):
     build_rows: RowBuilder
     slots: list[int]
     """Where each of its inputs is among a case's picks."""
+    labs: dict[str, int]
+    """The slot of each analyte that it takes."""
 
 
 class Case(Struct, frozen=True, gc=False):
@@ -47,41 +54,104 @@ class Case(Struct, frozen=True, gc=False):
     picks: tuple[Pick, ...] = ()
     is_adult: bool | None = None
     is_provisional: bool = False
+    doubts: tuple[Observation, ...] = ()
+    """With any of these, an alert stands and reassurance is withheld."""
+    high: tuple[Pick, ...] = ()
+    """The episode's peaks that meet an IDSA limit, which a model's window may leave out."""
+    worst_picks: tuple[Pick, ...] = ()
+    """As `picks`, with those peaks in them."""
+    low_wbc: Observation | None = None
+    markers: tuple[str, ...] = ()
+    """The analytes at hand that no other question takes."""
+    patient_url: str | None = None
 
 
 class Question:
-    """`insists` makes a model that was asked for by name abstain where its question does not apply."""
+    """`insists` makes a model that was asked for by name abstain where its question does not apply.
 
-    def __init__(self, models: list[Model], *, insists: bool = False, is_shadow: bool = False) -> None:
+    `taken` has the analytes that the models of other questions take.
+    """
+
+    def __init__(
+        self,
+        models: list[Model],
+        site: Site,
+        taken: Collection[str] = (),
+        *,
+        insists: bool = False,
+        is_shadow: bool = False,
+    ) -> None:
         manifests = [model.manifest for model in models]
         self.name, self._applies = manifests[0].question, manifests[0].applies
         if any(manifest.applies != self._applies for manifest in manifests):
             raise CdriskError(f"The models of {self.name} disagree on when it applies. Roll one of them back.")
-        self.is_shadow, self._insists = is_shadow, insists
+        self.is_shadow, self._insists, self.wording = is_shadow, insists, Wording(site)
         specs = [spec for manifest in manifests for spec in manifest.inputs]
         shared = {picker.key: picker for picker in map(Picker, specs)}
         self._pickers = list(shared.values())
         self.candidates = []
         for model in models:
             slots = [list(shared).index(Picker(spec).key) for spec in model.manifest.inputs]
-            self.candidates.append(Candidate(model, RowBuilder(model.manifest, slots), slots))
+            labs = {self._pickers[slot].analyte: slot for slot in slots if self._pickers[slot].analyte != PROFILE}
+            self.candidates.append(Candidate(model, RowBuilder(model.manifest, slots), slots, labs))
         self._profiles = [spec for spec in specs if isinstance(spec, ProfileInput)]
-        self._markers = {spec.analyte for spec in specs if isinstance(spec, LabInput)}
+        self._markers = _labs_of(models)
         self._raised_by = _RAISED_BY.get(self._applies, self._markers)
         self._asks_age = any(manifest.adults_only for manifest in manifests)
         self._waits = any("provisional" in manifest.caveat_rules for manifest in manifests)
+        self._is_of_severity = self._applies == "episode" and any(manifest.alert_labels for manifest in manifests)
+        is_of_infection = self._applies in ("episode", "tested-profile", "markers")
+        self._may_go_unused = set(self.wording.measured).difference(taken) if is_of_infection else set()
 
     def cases(self, chart: Chart) -> list[Case]:
-        found = [] if self._raised_by.isdisjoint(chart.results) else self._subjects(chart)
+        found = [] if self._raised_by.isdisjoint(chart.analytes) else self._subjects(chart)
         if not found:
             return self._not_applicable(chart) if self._insists else []
         born = chart.birth_date() if self._asks_age and chart.has_birth_date else None
-        return [Case(self, subject) if subject.fault else self._case(chart, subject, born) for subject in found]
+        return [self._case(chart, subject, born) for subject in found]
 
     def _case(self, chart: Chart, subject: Subject, born: date | None) -> Case:
+        if subject.fault:
+            return Case(self, subject, doubts=subject.doubts, patient_url=chart.patient_url)
         picks = tuple([picker.pick(chart, subject) for picker in self._pickers])
-        is_adult = _is_adult(born, subject.anchor) if born else None
-        return Case(self, subject, picks, is_adult, self._waits and _awaits_day_2(chart, subject.anchor))
+        signs = signs_of(chart, subject) if self._is_of_severity else None
+        doubts = [*subject.doubts, *(one for pick in picks for one in pick.doubts), *(signs.doubts if signs else ())]
+        if CHART in chart.analytes:
+            doubts += sorted(chart.standing(CHART), key=subjects.in_time)
+        high = signs.high if signs else {}
+        return Case(
+            self,
+            subject,
+            picks,
+            _is_adult(born, subject.anchor) if born else None,
+            self._waits and _awaits_day_2(chart, subject.anchor),
+            tuple({id(one): one for one in doubts}.values()) if doubts else (),
+            tuple(high.values()),
+            self._worst(picks, signs, high) if signs and high else (),
+            signs.low_wbc if signs else None,
+            self._markers_at_hand(chart, subject),
+            chart.patient_url,
+        )
+
+    def _worst(self, picks: tuple[Pick, ...], signs: Signs, high: Mapping[str, Pick]) -> tuple[Pick, ...]:
+        """A lab that a model's window lacks is filled in too, so that the model can be asked."""
+        worst = list(picks)
+        for slot, (picker, pick) in enumerate(zip(self._pickers, picks, strict=True)):
+            peak = signs.peaks.get(picker.analyte)
+            if (
+                peak
+                and peak.observations
+                and (not pick.observations or (picker.analyte in high and exceeds(peak, pick)))
+            ):
+                worst[slot] = peak
+        return tuple(worst)
+
+    def _markers_at_hand(self, chart: Chart, subject: Subject) -> tuple[str, ...]:
+        window = subject.anchor - LEAD_IN, subject.until or subject.anchor + LEAD_IN
+        names = sorted(self._may_go_unused.intersection(chart.analytes))
+        return tuple(
+            [name for name in names if any(one.value is not None for one in within(chart.standing(name), window))]
+        )
 
     def _subjects(self, chart: Chart) -> list[Subject]:
         match self._applies:
@@ -100,16 +170,31 @@ class Question:
         return self._insists or any(takes_method(spec, profile) for spec in self._profiles)
 
     def _not_applicable(self, chart: Chart) -> list[Case]:
-        latest = max(observation.collected_at for observation in chart.history(*chart.results))
-        return [Case(self, Subject("none", latest, fault=Fault("abstained", _NEEDS[self._applies])))]
+        times = (one.collected_at for one in chart.history(*chart.analytes) if one.collected_at != UNDATED)
+        latest = max(times, default=datetime.fromtimestamp(chart.seen, UTC))
+        return [self._case(chart, Subject("none", latest, fault=Fault("abstained", _NEEDS[self._applies])), None)]
 
 
-def arrange(models: Iterable[Model], ranks: Mapping[str, int]) -> list[Question]:
+def arrange(models: Iterable[Model], ranks: Mapping[str, int], site: Site) -> list[Question]:
     """Each question, with its models in rank order."""
     by_question: dict[str, list[Model]] = {}
     for model in sorted(models, key=lambda m: (ranks.get(m.ref.name, m.manifest.rank), m.ref.name)):
         by_question.setdefault(model.manifest.question, []).append(model)
-    return [Question(by_question[name]) for name in sorted(by_question)]
+    labs = {name: _labs_of(own) for name, own in by_question.items()}
+    return [
+        Question(by_question[name], site, {lab for other in labs.keys() - {name} for lab in labs[other]})
+        for name in sorted(by_question)
+    ]
+
+
+def exceeds(peak: Pick, used: Pick) -> bool:
+    """Whether an episode's peak is, or may be, higher than the value that a model took."""
+    (least, most), (used_least, used_most) = pick_bounds(peak), pick_bounds(used)
+    return not used.observations or least > used_least or most > used_most
+
+
+def _labs_of(models: Iterable[Model]) -> set[str]:
+    return {spec.analyte for model in models for spec in model.manifest.inputs if isinstance(spec, LabInput)}
 
 
 def _is_adult(born: date, at: datetime) -> bool:
@@ -118,7 +203,7 @@ def _is_adult(born: date, at: datetime) -> bool:
 
 def _awaits_day_2(chart: Chart, opening: datetime) -> bool:
     day_2 = opening + DAY_2
-    for analyte in ("creatinine", "wbc"):
+    for analyte in (CREATININE, WBC):
         if not [lab for lab in chart.standing(analyte) if lab.collected_at >= day_2 and lab.value is not None]:
             return True
     return False

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import compress
 
 import numpy as np
 from msgspec import Struct, field
@@ -13,20 +14,29 @@ from cdrisk.contracts.spectrum_input import SpectrumInput
 from cdrisk.features.arrays import Floats
 from cdrisk.features.profiles import Shares
 from cdrisk.features.spectra import spectrum_features
+from cdrisk.formats.phrases import analyte_title
 from cdrisk.scoring.needs import Lack, Needs
 from cdrisk.scoring.picks import Pick, pick_bounds
 
 
 class Rows(Struct, gc=False):
-    """A case's rows: one, or several that must agree, as replicates or the two ends of what is not known."""
+    """A case's rows, which must agree: each reading of its stool or isolate, at each end of what its labs may be."""
 
-    count: int = 1
+    ends: int = 1
+    readings: int = 1
+    are_replicates: bool = False
+    """The readings are averaged. Otherwise the first is the profile as it was sent."""
     unknown: dict[str, Lack] = field(default_factory=dict)
     """Each analyte whose value the rows only bracket."""
+    may_reassure: bool = True
     caveats: tuple[str, ...] = ()
     lacks: tuple[Lack, ...] = ()
     faults: tuple[str, ...] = ()
     """Of inputs that are there, but unfit."""
+
+    @property
+    def count(self) -> int:
+        return self.ends * self.readings
 
 
 # An input's features for one case: once, once for each replicate, or at both ends of what is known.
@@ -38,31 +48,40 @@ class RowBuilder:
     def __init__(self, manifest: Manifest, slots: Sequence[int]) -> None:
         """`slots` says where each input is among a case's picks."""
         self._readers = [(slot, _reader(spec, manifest)) for slot, spec in zip(slots, manifest.inputs, strict=True)]
+        self._are_labs = [spec.kind == "lab" for spec in manifest.inputs]
+        self._lab_slots = list(compress(slots, self._are_labs))
 
     def __call__(self, batch: Sequence[Sequence[Pick]]) -> tuple[Floats, list[Rows | Unfit]]:
         """The rows of the fit cases as one table, and what became of each case."""
         built = [Rows() for _ in batch]
         inputs = [read([picks[slot] for picks in batch], built) for slot, read in self._readers]
-        fit = [case for case, rows in enumerate(built) if not (rows.lacks or rows.faults)]
-        outcomes: list[Rows | Unfit] = [_needs(rows) if rows.lacks or rows.faults else rows for rows in built]
+        outcomes = [self._outcome(rows, picks) for rows, picks in zip(built, batch, strict=True)]
+        fit = [case for case, outcome in enumerate(outcomes) if outcome is built[case]]
         if not fit:
             return np.empty((0, 0)), outcomes
-        counts = [built[case].count for case in fit]
-        columns = [_stacked([parts[case] for case in fit], counts) for parts in inputs]
+        shapes = [built[case] for case in fit]
+        columns = [
+            _stacked([parts[case] for case in fit], shapes, is_lab)
+            for parts, is_lab in zip(inputs, self._are_labs, strict=True)
+        ]
         return np.concatenate(columns, axis=1), outcomes
 
+    def _outcome(self, rows: Rows, picks: Sequence[Pick]) -> Rows | Unfit:
+        """With none of its labs, a model leaves the case to one that needs none."""
+        has_no_lab = rows.unknown and not any(picks[slot].observations for slot in self._lab_slots)
+        if rows.lacks or rows.faults or has_no_lab:
+            return Needs([*rows.unknown.values(), *rows.lacks], rows.faults)
+        return rows
 
-def _needs(rows: Rows) -> Needs:
-    return Needs([*rows.unknown.values(), *rows.lacks], rows.faults)
 
-
-def _stacked(cases: list[Parts], counts: list[int]) -> Floats:
-    """One input's columns. Where it has fewer parts than its case has rows, its last part repeats."""
+def _stacked(cases: list[Parts], shapes: list[Rows], is_lab: bool) -> Floats:
+    """One input's columns. A lab's ends alternate from row to row, and each reading holds for all the ends."""
     stack: list[float | Floats] = []
-    for parts, count in zip(cases, counts, strict=True):
-        stack += parts
-        if len(parts) < count:
-            stack += [parts[-1]] * (count - len(parts))
+    for parts, rows in zip(cases, shapes, strict=True):
+        if rows.ends == rows.readings == 1:
+            stack += parts
+        else:
+            stack += [parts[(row if is_lab else row // rows.ends) % len(parts)] for row in range(rows.count)]
     return np.array(stack).reshape(len(stack), -1)
 
 
@@ -76,20 +95,24 @@ def _reader(spec: AnyInput, manifest: Manifest) -> Reader:
 
 def _lab(spec: LabInput, is_monotone: bool, pick: Pick, rows: Rows) -> Parts:
     if pick.observations and pick.observations[0].unit != spec.unit:
-        rows.faults += (f"the model takes {spec.analyte} in {spec.unit}, which is not the catalogue's unit",)
+        rows.faults += (f"the model takes a result in {spec.unit}, which is not the unit that it is charted in",)
         return ()
     low, high = pick_bounds(pick)
     if low == high:
         return (low,)
-    values = [one.value for one in pick.observations if isinstance(one.value, float)]
-    if spec.censored == "limit" and values and len(values) == len(pick.observations):
-        rows.caveats += (f"{spec.analyte} is beyond its assay's range, and was taken at the limit",)
-        return (max(values),)
-    if not is_monotone:
+    if pick.observations and spec.held_within and (low >= spec.held_within[1] or high <= spec.held_within[0]):
+        return (float(pick.observations[0].value or 0),)  # The model gives one score for all that it may be.
+    if pick.observations and spec.censored == "limit":
+        rows.caveats += (f"{analyte_title(spec.analyte)} is beyond its assay's range, and was taken at the limit",)
+        return (max(float(one.value or 0) for one in pick.observations),)
+    if not (is_monotone or low):
         rows.lacks += ((spec, pick),)
         return ()
     rows.unknown[spec.analyte] = spec, pick
-    rows.count = max(rows.count, 2)
+    rows.may_reassure &= is_monotone and bool(pick.observations)
+    if not is_monotone:
+        return (low,)  # The least that it is may be enough for an alert.
+    rows.ends = 2
     return low, high
 
 
@@ -97,15 +120,16 @@ def _profiles(spec: AnyInput, shares: Shares, picks: Sequence[Pick], built: Sequ
     found: list[Parts] = [()] * len(picks)
     cases, profiles = [], []
     for case, pick in enumerate(picks):
-        if pick.observations and (one := pick.observations[0]).profile and not one.problem:
+        if pick.observations and (profile := pick.observations[0].profile):
             cases.append(case)
-            profiles.append(one.profile)
+            profiles.append(profile)
         else:
             built[case].lacks += ((spec, pick),)
     if profiles:
-        table, faults = shares(profiles)
-        for case, row in zip(cases, table, strict=True):
-            found[case] = (row,)
+        table, faults, resolved = shares.both_ways(profiles)
+        for n, (case, row) in enumerate(zip(cases, table, strict=True)):
+            found[case] = (row, resolved[n]) if n in resolved else (row,)
+            built[case].readings = len(found[case])
         for n, fault in faults.items():
             built[cases[n]].faults += (fault,)
     return found
@@ -116,7 +140,7 @@ def _replicates(spec: SpectrumInput, pick: Pick, rows: Rows) -> Parts:
     for observation in pick.observations:
         try:
             if observation.spectrum is None:
-                raise Unfit(observation.problem)
+                raise Unfit("the spectrum cannot be read")
             parts.append(spectrum_features(spec, observation.spectrum))
         except Unfit as unfit:
             problems.append(str(unfit))
@@ -126,5 +150,5 @@ def _replicates(spec: SpectrumInput, pick: Pick, rows: Rows) -> Parts:
         rows.faults += (problems[0],)
     elif problems:
         rows.caveats += (f"{len(problems)} of {len(pick.observations)} replicates left out: {problems[0]}",)
-    rows.count = max(rows.count, len(parts))
+    rows.readings, rows.are_replicates = max(rows.readings, len(parts)), True
     return parts

@@ -2,25 +2,30 @@
 
 from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
-from operator import attrgetter
 from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from cdrisk.contracts.observations import PROFILE, SPECTRUM, Observation, TidyProfile, time_id
+from cdrisk.contracts.errors import Doubt
+from cdrisk.contracts.observations import PROFILE, SPECTRUM, UNDATED, Observation, TidyProfile, time_id
 from cdrisk.contracts.risks import RiskStatus
 from cdrisk.features.analytes import GDH, NAAT, TOXIN
-from cdrisk.scoring.chart import EPISODE, LEAD_IN, OPENING_TESTS, Chart, is_positive, openings
+from cdrisk.scoring.chart import OPENING_TESTS, STOOL_TESTS, Chart, is_positive
+from cdrisk.scoring.spans import EPISODE, LEAD_IN, Span, openings, spans
 
 PANEL = timedelta(days=1)
 
-_in_time = attrgetter("collected_at", "analyte", "specimen")
+# Half of a basis, so that there is room for the labs.
+TESTS_SHOWN = 50
 
 
 class Fault(NamedTuple):
     status: RiskStatus
     reason: str
+
+
+NO_USABLE_TEST = Fault("abstained", "needs a C. difficile test that can be read")
 
 
 class Subject(Struct, frozen=True, gc=False):
@@ -33,6 +38,16 @@ class Subject(Struct, frozen=True, gc=False):
     may_be_colonised: bool = False
     fault: Fault | None = None
     """Why no model is asked."""
+    doubts: tuple[Observation, ...] = ()
+    """The tests that leave it open whether, or when, the episode began."""
+    until: datetime | None = None
+    """The end of an episode."""
+    reach: datetime | None = None
+    """Its end if the tests that cannot be read were positive."""
+
+
+def in_time(one: Observation) -> tuple[object, ...]:
+    return one.collected_at, one.analyte, one.specimen, one.code or "", str(one.value), one.doubt or "", one.event_id
 
 
 def episodes(chart: Chart) -> list[Subject]:
@@ -42,39 +57,75 @@ def episodes(chart: Chart) -> list[Subject]:
 
 
 def _episodes(chart: Chart) -> list[Subject]:
-    tests = sorted(chart.standing(*OPENING_TESTS), key=_in_time)
-    opened = openings([test.collected_at for test in tests if is_positive(test)])
-    found = [_episode(opening, tests) for opening in opened]
+    tests = sorted((test for test in chart.standing(*STOOL_TESTS) if test.status != "cancelled"), key=in_time)
+    opening_tests = [test for test in tests if test.analyte in OPENING_TESTS]
+    opened = spans(test.collected_at for test in opening_tests if is_positive(test))
+    unsettled = [test for test in opening_tests if test.doubt and not _is_settled(test, opening_tests)]
+    found = [_episode(span, tests, unsettled) for span in opened]
+
+    def is_outside(time: datetime, lead_in: timedelta) -> bool:
+        return time != UNDATED and not any(-lead_in <= time - span.opening <= EPISODE for span in opened)
+
     # An episode that a test once opened, or might have, must not vanish without a word.
-    doubtful = {test.collected_at for test in chart.history(*OPENING_TESTS) if is_positive(test) or test.problem}
-    if doubtful := doubtful.difference(opened):
-        outside = (time for time in doubtful if not any(at <= time <= at + EPISODE for at in opened))
-        found += [_lost_episode(opening, tests) for opening in openings(outside)]
-    return found
+    unsettled = [test for test in unsettled if is_outside(test.collected_at, LEAD_IN)]
+    lost = {test.collected_at for test in chart.history(*OPENING_TESTS) if is_positive(test)}
+    times = [*(time for time in lost if is_outside(time, timedelta())), *(test.collected_at for test in unsettled)]
+    return found + [_lost_episode(opening, unsettled) for opening in openings(times)]
 
 
-def _episode(opening: datetime, tests: list[Observation]) -> Subject:
-    specimens, toxin_negative, toxin_positive = set(), False, False
-    for test in tests:
-        if test.collected_at == opening and is_positive(test):
-            specimens.add(test.specimen)
-        if test.analyte == TOXIN:
-            toxin_negative |= test.value == "negative" and abs(test.collected_at - opening) <= LEAD_IN
-            toxin_positive |= is_positive(test) and opening <= test.collected_at <= opening + EPISODE
-    shown = tuple([test for test in tests if test.specimen in specimens and test.status != "cancelled"])
-    return Subject(time_id(opening), opening, shown, may_be_colonised=toxin_negative and not toxin_positive)
+def _is_settled(test: Observation, tests: list[Observation]) -> bool:
+    """A valid repeat closes an invalid test. A negative toxin on the same stool does not answer for its NAAT."""
+    return is_positive(test) or (
+        test.doubt == Doubt.INCONCLUSIVE
+        and any(
+            timedelta() < other.collected_at - test.collected_at <= EPISODE
+            or (other.collected_at == test.collected_at and other.analyte in (NAAT, test.analyte))
+            for other in tests
+            if not other.doubt
+        )
+    )
 
 
-def _lost_episode(opening: datetime, tests: list[Observation]) -> Subject:
-    unusable = tuple(test for test in tests if test.problem and opening <= test.collected_at <= opening + EPISODE)
-    fault = Fault("withdrawn", "the test that opened the episode was cancelled or corrected")
-    if unusable:
-        fault = Fault("abstained", f"needs a usable C. difficile test: {unusable[0].problem}")
-    return Subject(time_id(opening), opening, unusable, fault=fault)
+def _episode(span: Span, tests: list[Observation], unsettled: list[Observation]) -> Subject:
+    opening, until, limit = span
+    own = [test for test in tests if opening - LEAD_IN <= test.collected_at <= until]
+    toxins = [test for test in own if test.analyte == TOXIN]
+    toxin_negative = any(test.value == "negative" and test.collected_at <= opening + LEAD_IN for test in toxins)
+    toxin_positive = any(is_positive(test) and opening <= test.collected_at for test in toxins)
+    openers = [one for one in own if one.collected_at == opening and one.analyte in OPENING_TESTS and is_positive(one)]
+    ends = [
+        limit if test.collected_at == UNDATED else min(limit, test.collected_at + EPISODE)
+        for test in unsettled
+        if test.collected_at <= opening + EPISODE
+    ]
+    return Subject(
+        time_id(opening),
+        opening,
+        tuple(own if len(own) <= TESTS_SHOWN else [openers[0], *own[1 - TESTS_SHOWN :]]),
+        may_be_colonised=toxin_negative and not toxin_positive,
+        doubts=tuple(openers[:1]) if all(test.doubt for test in openers) else (),
+        until=until,
+        reach=max([until, *ends]),
+    )
+
+
+def _lost_episode(opening: datetime, unsettled: list[Observation]) -> Subject:
+    doubts = tuple(test for test in unsettled if opening <= test.collected_at <= opening + EPISODE)[:TESTS_SHOWN]
+    fault = (
+        NO_USABLE_TEST if doubts else Fault("withdrawn", "the test that opened the episode was cancelled or corrected")
+    )
+    return Subject(time_id(opening), opening, doubts, fault=fault, doubts=doubts)
 
 
 def profiled_specimens(chart: Chart, takes: Callable[[TidyProfile], bool]) -> list[Subject]:
-    return _specimens(found for found in chart.standing(PROFILE) if found.profile and takes(found.profile))
+    """Stools of different times may have come under one order number. Each after the first is named by its time too."""
+    found: dict[tuple[str, datetime], Subject] = {}
+    first: dict[str, datetime] = {}
+    for one in sorted(chart.standing(PROFILE), key=in_time):
+        if one.profile and takes(one.profile) and (time := one.collected_at) != UNDATED:
+            name = one.specimen if first.setdefault(one.specimen, time) == time else f"{one.specimen} {time_id(time)}"
+            found[one.specimen, time] = Subject(name, time, specimen=one.specimen)
+    return list(found.values())
 
 
 def tested_specimens(chart: Chart, takes: Callable[[TidyProfile], bool]) -> list[Subject]:
@@ -82,7 +133,7 @@ def tested_specimens(chart: Chart, takes: Callable[[TidyProfile], bool]) -> list
     found = []
     for subject in profiled_specimens(chart, takes):
         near = [test for test in chart.standing(NAAT, TOXIN, GDH) if abs(test.collected_at - subject.anchor) <= LEAD_IN]
-        tests = tuple(sorted((test for test in near if test.status != "cancelled"), key=_in_time))
+        tests = tuple(sorted((test for test in near if test.status != "cancelled"), key=in_time))[:TESTS_SHOWN]
         if tests:
             results = {(test.analyte, test.value) for test in tests}
             toxin_negative = (TOXIN, "negative") in results and (TOXIN, "positive") not in results
@@ -94,16 +145,13 @@ def tested_specimens(chart: Chart, takes: Callable[[TidyProfile], bool]) -> list
 
 
 def isolates(chart: Chart) -> list[Subject]:
-    return _specimens(chart.standing(SPECTRUM))
+    first: dict[str, datetime] = {}
+    for one in sorted(chart.standing(SPECTRUM), key=in_time):
+        if one.collected_at != UNDATED:
+            first.setdefault(one.specimen, one.collected_at)
+    return [Subject(specimen, time, specimen=specimen) for specimen, time in first.items()]
 
 
 def marker_panels(chart: Chart, analytes: Iterable[str]) -> list[Subject]:
-    times = (marker.collected_at for marker in chart.standing(*analytes))
+    times = (marker.collected_at for marker in chart.standing(*analytes) if marker.collected_at != UNDATED)
     return [Subject(time_id(opening), opening) for opening in openings(times, PANEL)]
-
-
-def _specimens(observations: Iterable[Observation]) -> list[Subject]:
-    first: dict[str, datetime] = {}
-    for observation in sorted(observations, key=_in_time):
-        first.setdefault(observation.specimen, observation.collected_at)
-    return [Subject(specimen, time, specimen=specimen) for specimen, time in first.items()]

@@ -17,6 +17,10 @@ from cdrisk.scoring.rows import Rows
 TOP_CONTRIBUTIONS = 5
 # A graph's last bits depend on a row's place in its batch, and an answer must not.
 DECIMALS = 6
+UNRESOLVED = (
+    "the stool profile does not tell C. difficile from the rest of its family, Peptostreptococcaceae, and the answer "
+    "depends on it: have the reads named with a newer database"
+)
 
 
 class ModelFailed(Unfit):
@@ -44,7 +48,7 @@ def verdicts(model: Model, features: Floats, batch: Sequence[Rows]) -> list[Verd
     starts = [0, *accumulate([rows.count for rows in batch])]
     if len(features) > len(batch):
         for rows, (start, end) in zip(batch, pairwise(starts), strict=True):
-            if rows.count > 1 and not rows.unknown:
+            if rows.count > 1 and rows.are_replicates and not rows.unknown:
                 for table in (features, scores, effects):
                     table[start] = table[start:end].mean(axis=0)
     numbers, explained = scores.tolist(), _largest(model.features, features, effects)
@@ -53,7 +57,7 @@ def verdicts(model: Model, features: Floats, batch: Sequence[Rows]) -> list[Verd
     for rows, (start, end) in zip(batch, pairwise(starts), strict=True):
         label = labels[start]
         class_scores = dict(zip(manifest.labels, numbers[start], strict=True)) if manifest.threshold is None else None
-        unfit = ModelFailed() if False in finite[start:end] else _doubt(manifest, labels[start:end], class_scores, rows)
+        unfit = ModelFailed() if False in finite[start:end] else _unfit(manifest, labels[start:end], class_scores, rows)
         if unfit:
             found.append(unfit)
             continue
@@ -90,13 +94,17 @@ def _labels(manifest: Manifest, scores: Floats) -> list[str]:
     return [manifest.labels[index] for index in chosen.tolist()]
 
 
-def _doubt(manifest: Manifest, labels: list[str], class_scores: dict[str, float] | None, rows: Rows) -> Unfit | None:
+def _unfit(manifest: Manifest, labels: list[str], class_scores: dict[str, float] | None, rows: Rows) -> Unfit | None:
     """Why a case's rows give no label. It is never raised, as a traceback would tie the batch into a cycle."""
     label = labels[0]
     if labels.count(label) < len(labels):
-        if rows.unknown:
+        if len(set(labels[: rows.ends])) > 1:
             return Needs(list(rows.unknown.values()))
-        return Unfit(f"the replicates disagree: {', '.join(sorted(set(labels)))}")
+        if rows.are_replicates:
+            return Unfit(f"the replicates disagree: {', '.join(sorted(set(labels)))}")
+        return Needs(list(rows.unknown.values()), [UNRESOLVED])
+    if not (rows.may_reassure or label in manifest.alert_labels):
+        return Needs(list(rows.unknown.values()))
     if label in manifest.no_calls:
         return Unfit(manifest.no_calls[label])
     if class_scores and class_scores[label] < manifest.min_confidence:

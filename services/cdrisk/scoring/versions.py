@@ -1,64 +1,191 @@
-"""Which version of a result stands. The order in which the versions arrived plays no part."""
+"""Which versions of an analyte's results stand. The order in which they arrived plays no part."""
 
-from msgspec import Struct
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from msgspec import Struct, field
 from msgspec.structs import replace
 
-from cdrisk.contracts.observations import SPECTRUM, Observation
+from cdrisk.contracts.errors import Doubt
+from cdrisk.contracts.observations import SPECTRUM, UNDATED, Observation, time_id
+from cdrisk.scoring.changes import Aim, aim, is_about, is_change, is_other_order, is_same_test, names_of
 
-_PRECEDENCE = {"preliminary": 0, "final": 1, "corrected": 2, "cancelled": 3}
-
-
-class Versions(Struct, eq=False, gc=False):
-    """Every version of one result."""
-
-    all: tuple[Observation, ...]
-    seen: float
-    _standing: tuple[Observation, ...] = ()
-
-    @property
-    def standing(self) -> tuple[Observation, ...]:
-        """One version, or each replicate of a spectrum."""
-        if not self._standing:
-            self._standing = _standing(list(self.all)) if len(self.all) > 1 else self.all
-        return self._standing
-
-    def add(self, version: Observation, seen: float) -> None:
-        self.seen = seen
-        if version not in self.all:
-            self.all, self._standing = (*self.all, version), ()
+Cancellation = tuple[Observation, Aim]
 
 
-def _standing(versions: list[Observation]) -> tuple[Observation, ...]:
-    versions = [version for version in versions if version.status != "preliminary"] or versions
-    # A dead letter that was sent again has been read anew. That reading replaces what the last one left unusable.
-    last_read = {version.event_id: version.resent_at or 0 for version in sorted(versions, key=_any_fixed_order)}
-    versions = [one for one in versions if not one.problem or (one.resent_at or 0) == last_read[one.event_id]]
-    is_spectrum = versions[0].analyte == SPECTRUM
-    if not (is_spectrum and all(version.status == "final" for version in versions)):
-        latest = max((version.reported_at for version in versions if version.reported_at), default=None)
-        versions = [version for version in versions if version.reported_at in (latest, None)]
-        top = max(_PRECEDENCE[version.status] for version in versions)
-        versions = [version for version in versions if _PRECEDENCE[version.status] == top]
-
-    distinct: list[Observation] = []
-    for version in sorted(versions, key=_any_fixed_order):
-        if all(_content(version) != _content(other) for other in distinct):
-            if distinct and not is_spectrum:
-                return (_in_conflict(distinct[0]),)
-            distinct.append(version)
-    return tuple(distinct)
+class _Result(Struct, eq=False, gc=False):
+    versions: list[Observation]
+    cancellations: list[Observation] = field(default_factory=list)
+    is_in_question: bool = False
+    """A change may be about it, or about another."""
 
 
-def _in_conflict(version: Observation) -> Observation:
-    problem = f"{version.analyte} has conflicting versions: send a corrected result"
+def result_key(version: Observation) -> tuple[object, ...]:
+    """What the versions of one result share, unless a change has moved it. Replicate spectra have several times."""
+    if version.analyte == SPECTRUM:
+        return (version.specimen,)
+    profile = version.profile
+    return version.specimen, version.collected_at, (profile.method, profile.reference) if profile else version.code
+
+
+def is_plain(version: Observation) -> bool:
+    """Whether it stands as it is, if it is the only version of its result."""
+    return version.status == "final" and version.doubt is None and has_value(version)
+
+
+def has_value(version: Observation) -> bool:
+    if version.profile:
+        return bool(version.profile.abundances)
+    return version.value is not None or version.spectrum is not None
+
+
+def standing(versions: Sequence[Observation], order_cancellations: Sequence[Cancellation]) -> list[Observation]:
+    """Of each result: its value, its doubt, both in one, or a mark that it was cancelled."""
+    versions = _without_mended(versions)
+    results = _Results(one for one in versions if not is_change(one))
+    corrections = [(one, results.aimed_at(one)) for one in versions if one.status == "corrected"]
+    for correction, (targets, is_certain) in corrections:
+        for result in targets:
+            result.is_in_question |= not is_certain
+            if is_certain:
+                result.versions.append(correction)
+        if not (targets and is_certain):
+            results.add(correction, is_in_question=bool(targets))
+    reached = [(one, results.aimed_at(one)) for one in versions if one.status == "cancelled"]
+    reached += [(one, (results.at(one, times), is_certain)) for one, (times, is_certain) in order_cancellations]
+    for cancellation, (targets, is_certain) in reached:
+        for result in targets:
+            result.is_in_question |= not is_certain
+            if is_certain:
+                result.cancellations.append(cancellation)
+    return [one for result in results.all.values() for one in _standing(result)]
+
+
+def _without_mended(versions: Sequence[Observation]) -> Sequence[Observation]:
+    """Less each value that was refused for its record's sake, and has come in a sound record too."""
+    if all(one.refused_value is None for one in versions):
+        return versions
+    # A result with neither a time nor an id can be known again only by its value.
+    sound = {(name, one.value) for one in versions if not one.doubt for name in (one.specimen, time_id(UNDATED))}
+    return [one for one in versions if one.refused_value is None or (one.specimen, one.refused_value) not in sound]
+
+
+class _Results:
+    def __init__(self, originals: Iterable[Observation]) -> None:
+        self.all: dict[object, _Result] = {}
+        self._named: dict[str, dict[datetime, list[_Result]]] = defaultdict(lambda: defaultdict(list))
+        for version in originals:
+            self.add(version)
+
+    def add(self, version: Observation, is_in_question: bool = False) -> None:
+        result = self.all.setdefault(result_key(version), _Result([]))
+        result.versions.append(version)
+        result.is_in_question |= is_in_question
+        for name in names_of(version):
+            self._named[name][version.collected_at].append(result)
+
+    def aimed_at(self, change: Observation) -> tuple[list[_Result], bool]:
+        """The results that a change reaches, and whether it is certain."""
+        if named := _same_tests(change, self.at(change, (change.collected_at,))):
+            return named, True
+        found = {time: self.at(change, (time,)) for name in names_of(change) for time in self._named.get(name, ())}
+        own = {time: same for time, results in found.items() if (same := _same_tests(change, results))}
+        if not own and change.status == "corrected" and change.unit and change.doubt != Doubt.UNMAPPED:
+            # A count may be corrected under another of its codes. An answer for toxin A says nothing of toxin B.
+            own = {time: results for time, results in found.items() if results}
+        # Replicates differ in time, and are one result.
+        times, is_certain = Aim(own) if change.analyte == SPECTRUM else aim(change, own)
+        return list(dict.fromkeys(result for time in times for result in own[time])), is_certain
+
+    def at(self, change: Observation, times: Iterable[datetime]) -> list[_Result]:
+        by_time = [self._named[name] for name in names_of(change) if name in self._named]
+        found = dict.fromkeys(result for time in times for one in by_time for result in one.get(time, ()))
+        return [result for result in found if any(is_about(change, one) for one in result.versions)]
+
+
+def _same_tests(change: Observation, results: list[_Result]) -> list[_Result]:
+    def is_same(one: Observation) -> bool:
+        if change.profile and one.profile:
+            return (change.profile.method, change.profile.reference) == (one.profile.method, one.profile.reference)
+        return is_same_test(change, one)
+
+    return [result for result in results if any(map(is_same, result.versions))]
+
+
+def _standing(result: _Result) -> list[Observation]:
+    versions = sorted(result.versions, key=_any_fixed_order)
+    live = [one for one in versions if not any(_removes(cancellation, one) for cancellation in result.cancellations)]
+    if not live:
+        return [_emptied(versions[0], status="cancelled", doubt=None)] if any(map(_says_anything, versions)) else []
+    latest = _latest(live)
+    values = _distinct(one for one in latest if not one.doubt and has_value(one))
+    doubts = [one for one in latest if one.doubt]
+    if versions[0].analyte == SPECTRUM and values:
+        return [*values, *doubts]  # They are replicates.
+    if doubts:
+        # What was last known goes on counting towards an alert.
+        doubt = doubts[0]
+        known = _distinct(one for one in _latest([one for one in live if not one.doubt]) if has_value(one))
+        why = doubt.doubt if doubt.doubt == Doubt.INCONCLUSIVE else Doubt.CHANGED
+        found = [replace(one, doubt=why, likely_unit=doubt.likely_unit) for one in known]
+        is_elsewhere = doubt.collected_at not in (UNDATED, *(one.collected_at for one in known))
+        return [*found, doubt] if is_elsewhere or not known else found
+    if len(values) > 1 or result.is_in_question:
+        return [replace(one, doubt=Doubt.CONFLICT if len(values) > 1 else Doubt.CHANGED) for one in values]
+    return values
+
+
+def _removes(cancellation: Observation, version: Observation) -> bool:
+    """Unless it is of another order, or was reported again afterwards."""
+    if version.status != "corrected" and is_other_order(cancellation, version):
+        return False
+    cancelled_at, reported_at = cancellation.reported_at, version.reported_at
+    return not (cancelled_at and reported_at and reported_at > cancelled_at and version.status != "preliminary")
+
+
+def _latest(versions: list[Observation]) -> list[Observation]:
+    """Those of the highest rank, and among them the last reported. One without that time may be the last."""
+    top = max(map(_rank, versions), default=0)
+    versions = [one for one in versions if _rank(one) == top]
+    if versions and versions[0].analyte == SPECTRUM and versions[0].status == "final":
+        return versions
+    last = max((one.reported_at for one in versions if one.reported_at), default=None)
+    return [one for one in versions if one.reported_at in (last, None)]
+
+
+def _rank(version: Observation) -> int:
+    """What only stands in for a value gives way to one. A test not performed ends its preliminary value alone."""
+    if version.doubt in (Doubt.NOT_SENT, Doubt.UNMAPPED):
+        return 0
+    if version.status == "preliminary":
+        return 1
+    return 2 if not _says_anything(version) else 3 if version.status == "final" else 4
+
+
+def _says_anything(version: Observation) -> bool:
+    return bool(version.doubt) or has_value(version)
+
+
+def _emptied(version: Observation, **changes: object) -> Observation:
     profile = version.profile and replace(version.profile, abundances={})
-    return replace(version, value=None, comparator=None, profile=profile, problem=problem)
+    value = version.value if profile else None
+    return replace(version, value=value, comparator=None, profile=profile, spectrum=None, **changes)
+
+
+def _distinct(versions: Iterable[Observation]) -> list[Observation]:
+    found: list[Observation] = []
+    for version in versions:
+        if all(_content(version) != _content(other) for other in found):
+            found.append(version)
+    return found
 
 
 def _content(version: Observation) -> tuple[object, ...]:
-    return version.value, version.comparator, version.problem, version.profile, version.spectrum
+    return version.value, version.comparator, version.profile, version.spectrum
 
 
 def _any_fixed_order(one: Observation) -> tuple[object, ...]:
-    heights = one.spectrum.intensity if one.spectrum else []
-    return one.event_id, one.resent_at or 0, one.collected_at, str(one.reported_at), str(one.birth_date), heights
+    amounts = one.spectrum.intensity if one.spectrum else list(one.profile.abundances.values()) if one.profile else []
+    rest = one.reported_at, one.birth_date, one.status, one.value, one.comparator, one.doubt, one.likely_unit, one.order
+    return one.event_id, one.resent_at or 0, one.collected_at, one.specimen, str(rest), amounts

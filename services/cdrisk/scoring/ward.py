@@ -3,7 +3,9 @@
 from collections import OrderedDict
 from collections.abc import Iterator
 
-from cdrisk.contracts.errors import Reason, Refused
+from msgspec.structs import replace
+
+from cdrisk.contracts.errors import Doubt, Reason, Refused
 from cdrisk.contracts.observations import ChartUpdate, Identity, Merge, Observation, Reversal
 from cdrisk.scoring.chart import KEPT_SECONDS, Chart
 
@@ -26,8 +28,9 @@ class Ward:
                 raise Refused(Reason.AMBIGUOUS, message)
             alias = self.aliases[patient] = max(merge, alias or merge)
             if chart := self.charts.pop(patient, None):
-                observations = (*chart.history(*chart.results), *observations)
+                observations = (*chart.history(*chart.analytes), *observations)
         if alias:
+            observations = tuple(replace(one, patient_url=None) for one in observations)  # It named the retired id.
             via = (*(merge for merge in update.via if merge.retired != patient), alias)
             return [
                 ChartUpdate(event_id=update.event_id, patient=alias.survivor, observations=part, via=via)
@@ -44,8 +47,12 @@ class Ward:
         if chart is None:
             chart = self.charts[patient] = Chart(now)
         else:
-            chart.check_room(observations)
             self.charts.move_to_end(patient)
+            try:
+                chart.check_room(observations)
+            except Refused:
+                chart.doubt(Doubt.CHART_FULL, now)
+                raise
         for observation in observations:
             chart.add(observation, now)
 

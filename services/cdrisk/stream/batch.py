@@ -47,6 +47,7 @@ class Batch:
         self.counts[metrics.series(metrics.INPUTS, stage, outcome)] += 1
         if refusals:
             self.counts[metrics.series(metrics.REFUSALS, stage, refusals[0].reason)] += 1
+            metrics.count_unmapped(stage, refusals, self.counts)
             self._dead_letter(record, refusals)
 
     def _dead_letter(self, record: Record, refusals: list[Refusal]) -> None:

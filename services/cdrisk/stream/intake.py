@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from hashlib import blake2b
 
 from kafka import TopicPartition
 
@@ -23,7 +24,9 @@ class Intake:
 
     def __init__(self, settings: Settings) -> None:
         self.topics = settings.lab_topics
-        self._context = Context(settings)
+        self._contexts = {
+            is_resent: Context(settings, is_stream=True, is_resent=is_resent) for is_resent in (False, True)
+        }
 
     def take_over(self, committed: Offsets, unchanged: set[TopicPartition]) -> None:
         """There is no state to rebuild."""
@@ -32,12 +35,12 @@ class Intake:
         now, passed_over = datetime.now(UTC), 0
         for records in polled.values():
             for record in records:
-                decoded = self._decode(record, now)
+                is_resent = bool(record.headers) and RESENT_HEADER in dict(record.headers)
+                decoded = decode_record(record, self._contexts[is_resent], now)
+                if is_resent or decoded.refusals:
+                    _mark_source(decoded, record, is_resent)
                 for update in decoded.updates:
                     update.sent_at = record.timestamp / 1000
-                    if record.headers and RESENT_HEADER in dict(record.headers):
-                        for observation in update.observations:
-                            observation.resent_at = record.timestamp
                     try:
                         batch.chart(update)
                     except Refused as refused:
@@ -46,12 +49,21 @@ class Intake:
                 batch.end(self.name, record, decoded.refusals, used=bool(decoded.updates))
         batch.counts[metrics.series(metrics.PASSED_OVER, self.name)] += passed_over
 
-    def _decode(self, record: Record, now: datetime) -> Decoded:
-        value = record.value or b""
-        if len(value) > limits.RECORD_BYTES:
-            message = f"the record is over {limits.RECORD_BYTES:,} bytes"
-            return Decoded(refusals=[Refusal(reason=Reason.TOO_LARGE, message=message)])
-        try:
-            return decode(read(Source(value), self._context), self._context, now)
-        except Exception as error:
-            return Decoded(refusals=[internal_fault(record, error)])
+
+def decode_record(record: Record, context: Context, now: datetime) -> Decoded:
+    value = record.value or b""
+    if len(value) > limits.RECORD_BYTES:
+        message = f"the record is over {limits.RECORD_BYTES:,} bytes"
+        return Decoded(refusals=[Refusal(reason=Reason.TOO_LARGE, message=message)])
+    try:
+        return decode(read(Source(value), context), context, now)
+    except Exception as error:
+        return Decoded(refusals=[internal_fault(record, error)])
+
+
+def _mark_source(decoded: Decoded, record: Record, is_resent: bool) -> None:
+    """So that a dead letter, once it is sent again, replaces the doubts that it left."""
+    source = blake2b(record.value or b"", digest_size=8).hexdigest()
+    for observation in (one for update in decoded.updates for one in update.observations):
+        if is_resent or observation.doubt:
+            observation.source, observation.resent_at = source, record.timestamp if is_resent else None

@@ -9,9 +9,10 @@ from kafka import TopicPartition
 from msgspec import Struct, json
 from prometheus_client import Counter
 
-from cdrisk.contracts.errors import CdriskError, Refused
+from cdrisk.contracts.errors import CdriskError, Refusal, Refused
 from cdrisk.contracts.observations import LedgerEntry
 from cdrisk.contracts.risks import Risk
+from cdrisk.formats.hl7v2.writer import write_risk as write_oru
 from cdrisk.formats.writers import risk_writer
 from cdrisk.scoring.answers import BATCH, Answer, Ask, answer
 from cdrisk.scoring.follow import Follower
@@ -48,7 +49,7 @@ class Score:
         if reference := bus.settings.shadow_model:
             model = panel.registry.load(*panel.registry.resolve(reference))
             model.verify()
-            self._shadow = [Question([model], is_shadow=True)]
+            self._shadow = [Question([model], bus.settings, is_shadow=True)]
             for outcome in ("agree", "disagree", "unpaired"):
                 metrics.series(SHADOW, model.ref.name, outcome)
         self._questions: list[Question] = []
@@ -91,7 +92,7 @@ class Score:
             self._answer(steps, batch)
         for part, taken in polled.items():
             for entry in self.followers[part.partition].settle(taken[-1].timestamp / 1000):
-                value = json.encode(entry) if entry.alias or entry.reversed or entry.alerts else None
+                value = json.encode(entry) if entry.alias or entry.reversed or entry.alerts or entry.sent else None
                 batch.messages.append(
                     Message(self._settings.ledger_topic, patient_key(entry.patient), value, part.partition)
                 )
@@ -99,11 +100,11 @@ class Score:
     def _fold(self, record: Record, batch: Batch) -> _Step | None:
         follower, now = self.followers[record.partition], record.timestamp / 1000
         asks: list[Ask] = []
-        refusals = []
+        refusals: list[Refusal] = []
         try:
             update = chart_update(record)
             step = follower.follow(update, now, self._questions)
-            asks = step.asks
+            asks, refusals = step.asks, step.refusals
             for forward in step.forwards:
                 batch.chart(forward)
         except Refused as refused:
@@ -125,15 +126,16 @@ class Score:
                 if found.ask.case.question.is_shadow:
                     self._emit_shadow(found, of_step, key, batch)
                 else:
-                    self._emit(found.risk, key, batch)
+                    self._emit(found, step.follower, key, batch)
                     live.append(found)
             batch.sent_at.append(step.sent_at)
         metrics.count_answers(live, batch.counts)
 
-    def _emit(self, risk: Risk, key: bytes, batch: Batch) -> None:
-        settings, partition = self._settings, partition_of(key, batch.layout.risk_partitions)
+    def _emit(self, found: Answer, follower: Follower, key: bytes, batch: Batch) -> None:
+        risk, settings, partition = found.risk, self._settings, partition_of(key, batch.layout.risk_partitions)
+        value = write_oru(risk, follower.corrects(found)) if settings.output_format == "hl7v2" else self._write(risk)
         headers = None if settings.output_format == "json" else [(RISK_HEADER, json.encode(risk))]
-        batch.messages.append(Message(settings.risks_topic, key, self._write(risk), partition, headers))
+        batch.messages.append(Message(settings.risks_topic, key, value, partition, headers))
         if settings.audit_file:
             batch.audited.append(risk)
 

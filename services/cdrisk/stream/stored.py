@@ -39,6 +39,7 @@ def chart_update(record: Record) -> ChartUpdate:
     for one in update.observations:
         one.analyte, one.unit = _shared(one.analyte), one.unit and _shared(one.unit)
         one.specimen, one.event_id = _shared(one.specimen), _shared(one.event_id)
+        one.code = one.code and _shared(one.code)
         if profile := one.profile:
             abundances = dict(zip(map(_shared, profile.abundances), profile.abundances.values(), strict=True))
             one.profile = TidyProfile(_shared(profile.method), abundances, profile.reference)

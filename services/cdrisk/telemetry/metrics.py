@@ -10,7 +10,7 @@ from prometheus_client import REGISTRY, CollectorRegistry, Counter, disable_crea
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
-from cdrisk.contracts.errors import Reason
+from cdrisk.contracts.errors import Reason, Refusal
 from cdrisk.registry.model import Model
 from cdrisk.scoring.answers import Answer
 from cdrisk.scoring.verdicts import ModelFailed
@@ -23,6 +23,9 @@ STATUSES = ("scored", "abstained", "withdrawn")
 INPUTS = Counter("cdrisk_inputs", "Records and requests, by how they ended.", ["stage", "outcome"])
 REFUSALS = Counter("cdrisk_refusals", "Dead letters, or refusals over HTTP.", ["stage", "reason"])
 PASSED_OVER = Counter("cdrisk_passed_over", "Results outside the catalogue, or not yet final.", ["stage"])
+UNMAPPED = Counter(
+    "cdrisk_unmapped_results", "Unmapped results that may be of C. difficile, WBC or creatinine.", ["stage"]
+)
 RISKS = Counter("cdrisk_risks", "Risks given.", ["question", "model", "status"])
 ALERTS = Counter("cdrisk_alerts", "Risks with notify set.", ["question"])
 MODEL_ERRORS = Counter("cdrisk_model_errors", "Inputs on which a model threw or gave no number.", ["model"])
@@ -39,6 +42,7 @@ def series(counter: Counter, *labels: str) -> Counter:
 def open_stage(stage: str) -> None:
     """A series that starts at 1 shows no increase, so each starts at 0."""
     series(PASSED_OVER, stage)
+    series(UNMAPPED, stage)
     for outcome in OUTCOMES:
         series(INPUTS, stage, outcome)
     for reason in Reason:
@@ -60,9 +64,13 @@ def count_answers(answers: Iterable[Answer], counts: Counts) -> None:
             counts[series(ALERTS, risk.question)] += 1
         if ask.declined:
             count_failures(ask.declined, counts)
-        if (verdict := ask.verdict) and not verdict.rows.unknown:
+        if risk.label and (verdict := ask.verdict) and not verdict.rows.unknown:
             for column, edges, bins in _drift_bins(model):
                 counts[bins[bisect_left(edges, verdict.score if column is None else verdict.row.item(column))]] += 1
+
+
+def count_unmapped(stage: str, refusals: Iterable[Refusal], counts: Counts) -> None:
+    counts[series(UNMAPPED, stage)] += sum(refusal.reason == Reason.UNMAPPED_CODE for refusal in refusals)
 
 
 def count_failures(declined: Iterable[tuple[Model, Exception]], counts: Counts) -> None:

@@ -21,7 +21,7 @@ class Panel(Collector):
     def __init__(self, settings: Settings, guests: Sequence[Model] = ()) -> None:
         self.registry = Registry(settings.registry)
         self.questions: list[Question] = []
-        self._ranks, self._guests = settings.ranks, guests
+        self._settings, self._ranks, self._guests = settings, settings.ranks, guests
         self._active = ActiveModels(self.registry)
         self._arranged: dict[str, Model] = {}
         self._failures: dict[str, str] = {}
@@ -41,7 +41,7 @@ class Panel(Collector):
         failures = dict(self._active.failures)
         if self._active.models is not self._arranged:
             try:
-                self.questions = arrange([*self._active.models.values(), *self._guests], self._ranks)
+                self.questions = arrange([*self._active.models.values(), *self._guests], self._ranks, self._settings)
             except CdriskError as error:
                 failures["registry"] = str(error)
             else:

@@ -4,6 +4,7 @@ from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
 from cdrisk.api.service import service_of
+from cdrisk.formats.phrases import analyte_title
 
 router = APIRouter()
 
@@ -11,6 +12,8 @@ router = APIRouter()
 class AnalyteSummary(BaseModel):
     name: str
     title: str
+    short_title: str = Field(description="What reasons and caveats call it.")
+    codes: list[str] = Field(description="LOINC's, then the site's own.")
     units: list[str] = Field(description="The canonical one first. None for a test that is positive or negative.")
 
 
@@ -21,9 +24,16 @@ class AnalyteList(BaseModel):
 @router.get("/v1/analytes")
 def list_analytes(request: Request) -> AnalyteList:
     """The catalogue, with the site's additions."""
+    catalogue = service_of(request).context.catalogue
     return AnalyteList(
         analytes=[
-            AnalyteSummary(name=name, title=one.title or name, units=[one.unit, *one.factors] if one.unit else [])
-            for name, one in service_of(request).context.catalogue.analytes.items()
+            AnalyteSummary(
+                name=name,
+                title=one.title or name,
+                short_title=analyte_title(name, catalogue.analytes),
+                codes=catalogue.codes_of(name),
+                units=[one.unit, *one.factors] if one.unit else [],
+            )
+            for name, one in catalogue.analytes.items()
         ]
     )

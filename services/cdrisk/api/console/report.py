@@ -22,6 +22,7 @@ class PassedOverCount(BaseModel):
     code: str
     title: str
     unit: str
+    raises_doubt: bool = Field(description="It may be a C. difficile test, a WBC or a creatinine.")
     count: int
 
 

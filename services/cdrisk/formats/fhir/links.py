@@ -7,11 +7,12 @@ from urllib.parse import unquote
 
 from cdrisk.contracts.errors import Reason, Refused
 from cdrisk.contracts.site import Site
-from cdrisk.formats.coded import PatientId, choose_id, site_name
 from cdrisk.formats.fhir.elements import SERVER, Element, child, children, codings, text
+from cdrisk.formats.patient_ids import RESOURCE, PatientId, authority_of, choose_id, site_name
 
 _LITERAL = re.compile(r"(?:(.*)/)?([A-Z][A-Za-z]+)/([^/]+)")
 _DEPTH = 8
+_SSN_SYSTEMS = ("http://hl7.org/fhir/sid/us-ssn", "urn:oid:2.16.840.1.113883.4.1")
 
 
 class Entry(NamedTuple):
@@ -80,7 +81,7 @@ def patient_ids(subject: Element, patient: Element) -> list[PatientId]:
         PatientId(
             text(one, "value"),
             (text(one, "system"), text(one, "assigner", "display")),
-            "MR" if any(coding.code == "MR" for coding in codings(one, "type")) else "",
+            _kind(one),
         )
         for one in identifiers
         if text(one, "use") != "old"
@@ -92,7 +93,14 @@ def patient_ids(subject: Element, patient: Element) -> list[PatientId]:
         ids.append(PatientId(value, (system,)))
     elif reference.startswith("urn:uuid:"):
         own_id = text(patient, "id") or reference.removeprefix("urn:uuid:")
-    return [*ids, PatientId(own_id, (server or SERVER,), "resource")]
+    return [*ids, PatientId(own_id, (server or SERVER,), RESOURCE)]
+
+
+def _kind(identifier: Element) -> str:
+    """Its type in HL7 table 0203. A social security number often says so only by its system."""
+    kinds = [coding for coding in codings(identifier, "type") if coding.code]
+    kinds.sort(key=lambda coding: (coding.code != "MR", not coding.system.endswith("0203")))
+    return kinds[0].code if kinds else "SS" if text(identifier, "system") in _SSN_SYSTEMS else ""
 
 
 def choose_patient(subject: Element, patient: Element, site: Site) -> PatientId:
@@ -100,13 +108,14 @@ def choose_patient(subject: Element, patient: Element, site: Site) -> PatientId:
     kind = text(patient, "resourceType") or literal(text(subject, "reference"))[1] or text(subject, "type")
     if kind not in ("", "Patient"):
         raise Refused(Reason.NO_PATIENT, "the subject is not a Patient")
-    chosen = choose_id(patient_ids(subject, patient), site)
-    preferred = {site.authorities.get(name, name) for name in site.preferred_authorities}
-    if chosen.kind == "resource" and preferred and site_name(chosen, site) not in preferred:
-        server = SERVER if chosen.authorities[0] == SERVER else "the reference's base URL"
-        message = (
-            "the subject has no id of a preferred authority, so this would start a second chart: "
-            f"send subject.identifier or the Patient, or add {server} to preferred_authorities"
-        )
-        raise Refused(Reason.NO_PATIENT, message)
-    return chosen
+    return choose_id(patient_ids(subject, patient), site)
+
+
+def may_split_chart(chosen: PatientId, has_patient: bool, site: Site) -> bool:
+    """Whether this is a resource's own id, where other records may name the same patient by a record number."""
+    if chosen.kind != RESOURCE:
+        return False
+    name = site_name(chosen, site)
+    if site.preferred_authorities:
+        return name not in (site.authorities.get(one, one) for one in site.preferred_authorities)
+    return not has_patient and name in (SERVER, authority_of(chosen, site))

@@ -6,12 +6,15 @@ from urllib.parse import quote
 from cdrisk.contracts.errors import Reason, Refusal
 from cdrisk.contracts.events import Patient
 from cdrisk.contracts.observations import Identity
+from cdrisk.features.analytes import SITE_CHOICES
 from cdrisk.features.catalogue import Catalogue
-from cdrisk.formats.coded import PatientId, authority_of, birth_date, choose_id, site_name
+from cdrisk.formats.coded import TEST_TRAFFIC
+from cdrisk.formats.fhir.documents import patient_fields
 from cdrisk.formats.fhir.elements import Element, child, children, read_time, text, time_of
 from cdrisk.formats.fhir.links import patient_ids
 from cdrisk.formats.fhir.reader import read_resource
-from cdrisk.formats.source import Context, Found, Items
+from cdrisk.formats.patient_ids import PatientId, authority_of, choose_id, site_name
+from cdrisk.formats.source import Context, Found, Items, Page
 
 PAGE = 500
 # An episode, the days before it, and the time for which its last risk is valid, with room to spare.
@@ -21,7 +24,9 @@ HISTORY = timedelta(days=45)
 def templates(catalogue: Catalogue) -> dict[str, str]:
     # A local code can be searched for only where its system is a URI, or is left out.
     local = [code for code in catalogue.local_codes if "|" not in code or ":" in code.partition("|")[0]]
-    codes = ",".join(quote(code, safe=":/|") for code in (*(f"http://loinc.org|{c}" for c in catalogue.loinc), *local))
+    # A result under a code that the site has yet to decide on must raise its doubt here too.
+    loinc = [*catalogue.loinc, *(code for code in SITE_CHOICES if not catalogue.ignores(f"http://loinc.org|{code}"))]
+    codes = ",".join(quote(code, safe=":/|") for code in (*(f"http://loinc.org|{code}" for code in loinc), *local))
     return {
         "patient": "Patient/{{context.patientId}}",
         "labs": f"Observation?patient={{{{context.patientId}}}}&code={codes}&_sort=-date&_count={PAGE}",
@@ -41,35 +46,30 @@ class Prefetch:
         self.charts = list(dict.fromkeys(map(self._chart, (self._chosen, ids[-1]))))
         """Under which ids the stream may know this patient."""
 
-    def items(self) -> Items:
-        """All on one chart, however each Observation names the patient. Another patient's is refused."""
-        site, own = self._context.site, {"fullUrl": self._url, "resource": self._patient}
+    def items(self, now: datetime) -> Items:
+        """All on one chart, however each Observation names the patient. What is lost makes the input incomplete."""
+        site = self._context.site
+        own = {"fullUrl": self._url, "resource": self._patient, "search": {"mode": "include"}}
         bundle = self._labs | {"resourceType": "Bundle", "entry": [*children(self._labs, "entry"), own]}
         known = {(one.value, authority_of(one, site)) for one in self._ids}
-        who = {
-            "patient_id": self._chosen.value,
-            "authority": authority_of(self._chosen, site),
-            "birth_date": birth_date(text(self._patient, "birthDate")),
-        }
+        who = patient_fields(self._chosen, self._patient, site)
+        is_short = False
         for item in read_resource(bundle, "labs", self._context):
-            if not isinstance(item, Found):
-                yield item
-            elif (item.event.patient_id, item.event.authority) in known:
+            if isinstance(item, Found) and (item.event.patient_id, item.event.authority) in known:
                 yield Found(item.event.model_copy(update=who), item.where)
-            else:
+            elif isinstance(item, Found):
+                is_short = True
                 yield Refusal(reason=Reason.NO_PATIENT, message="a result is another patient's", where=item.where)
+            elif not (isinstance(item, Page) and item.is_first and self._reaches_back(now)):
+                is_short |= item is TEST_TRAFFIC or (isinstance(item, Refusal) and item.reason != Reason.BAD_VALUE)
+                yield item
+        if is_short:
+            yield Refusal(reason=Reason.INCOMPLETE, message="some of the results could not be used", where="labs")
 
-    def is_complete(self, now: datetime) -> bool:
+    def _reaches_back(self, now: datetime) -> bool:
         """A first page is enough if it runs from the newest result to one that no longer matters."""
         resources = [child(entry, "resource") for entry in children(self._labs, "entry")]
-        issues = (issue for resource in resources for issue in children(resource, "issue"))
-        if any(text(issue, "severity") in ("error", "fatal") for issue in issues):
-            return False
         observations = [one for one in resources if text(one, "resourceType") == "Observation"]
-        total = self._labs.get("total")
-        has_next = any(text(link, "relation") == "next" for link in children(self._labs, "link"))
-        if not (has_next or (isinstance(total, int) and total > len(observations))):
-            return True
         days = [time.date() for one in observations if (time := read_time(time_of(one, "effective")))]
         return len(set(days)) > 1 and days == sorted(days, reverse=True) and days[-1] < (now - HISTORY).date()
 

@@ -1,17 +1,22 @@
 """Observations: alone, in a Bundle, or contained in a DiagnosticReport."""
 
+from collections.abc import Iterator
 from hashlib import blake2b
+from typing import Any
 
 import orjson
 
-from cdrisk.contracts.errors import Reason, Refusal, Refused
+from cdrisk.contracts import limits
+from cdrisk.contracts.errors import Doubt, Reason, Refusal, Refused
 from cdrisk.contracts.events import Result, Status
+from cdrisk.contracts.site import Site
 from cdrisk.features.catalogue import Catalogue
 from cdrisk.formats import coded
-from cdrisk.formats.coded import Coding
+from cdrisk.formats.coded import Coding, Fault, Test
+from cdrisk.formats.fhir.documents import facts_of, patient_fields
 from cdrisk.formats.fhir.elements import Element, child, children, codings, identifier, read_time, text, time_of
-from cdrisk.formats.fhir.links import Entry, Links, choose_patient, entries, literal
-from cdrisk.formats.source import Context, Items, PassedOver
+from cdrisk.formats.fhir.links import Entry, Links, choose_patient, entries, literal, may_split_chart
+from cdrisk.formats.source import Context, Found, Item, Items, PassedOver
 
 _STATUSES: dict[str, Status] = {
     "final": "final",
@@ -22,6 +27,13 @@ _STATUSES: dict[str, Status] = {
     "entered-in-error": "cancelled",
 }
 _NO_REPORT = Entry({}, "")
+_MODIFIED = Fault(
+    Doubt.MODIFIED, Reason.BAD_VALUE, "has a modifierExtension, which may change what its value means: send it without"
+)
+_ABSENT = Fault(
+    Doubt.UNREADABLE, Reason.BAD_VALUE, "has a dataAbsentReason that does not say the test was not performed"
+)
+_OF_ANOTHER = PassedOver("focus", "results about someone or something other than their subject")
 
 
 def read_resource(document: Element, where: str, context: Context) -> Items:
@@ -41,9 +53,10 @@ def _read_document(document: Element, where: str, context: Context) -> Items:
     links = Links(every)
     reports: dict[int, Entry] = {}
     for entry in every:
-        yield from _unheard_retractions(entry, links)
+        yield from facts_of(entry, context.site)
+        yield from _retractions(entry, links, context.site)
         if text(entry.resource, "resourceType") == "DiagnosticReport":
-            reports |= {id(links.resolve(result, entry)): entry for result in children(entry.resource, "result")}
+            reports |= dict.fromkeys(_members(entry, links), entry)
     observations = [entry for entry in every if text(entry.resource, "resourceType") == "Observation"]
     if not observations:
         yield PassedOver(text(document, "resourceType")[:40], "a resource that holds no Observation")
@@ -54,77 +67,145 @@ def _read_document(document: Element, where: str, context: Context) -> Items:
             yield refused.refusal.model_copy(update={"where": entry.where})
 
 
-def _unheard_retractions(entry: Entry, links: Links) -> Items:
-    """A retraction that does not say whose result it was cannot reach a chart. It must not pass in silence."""
+def _members(report: Entry, links: Links) -> set[int]:
+    """The `id` of each of its results, those within its panels too."""
+    found: set[int] = set()
+    references = children(report.resource, "result")
+    for reference in references:  # It grows by each panel's members.
+        if (member := links.resolve(reference, report)) and id(member) not in found:
+            found.add(id(member))
+            references += children(member, "hasMember")
+    return found
+
+
+def _retractions(entry: Entry, links: Links, site: Site) -> Items:
+    """Those that name a result by its id alone. Without its patient, one cannot reach a chart."""
     resource = entry.resource
     requests = (child(item, "request") for item in children(resource, "entry"))
-    deletes = any(text(one, "method") == "DELETE" and "Observation" in text(one, "url") for one in requests)
-    results = children(resource, "result") if text(resource, "status") == "entered-in-error" else []
-    if deletes or not all(links.resolve(result, entry) for result in results):
-        message = "results are retracted by reference alone: send each Observation as entered-in-error"
+    is_unheard = any(text(one, "method") == "DELETE" and "Observation" in text(one, "url") for one in requests)
+    for name in _retracted_names(entry, links):
+        try:
+            yield _of_patient(entry, links, site, event_id=name, other_order_id=name, status="cancelled")
+        except Refused:
+            is_unheard = True
+    if is_unheard:
+        message = "results are retracted without their patient: send each Observation as entered-in-error"
         yield Refusal(reason=Reason.MALFORMED, message=message, where=entry.where)
 
 
+def _retracted_names(entry: Entry, links: Links) -> Iterator[str]:
+    resource = entry.resource
+    if _STATUSES.get(text(resource, "status")) != "cancelled":
+        return
+    if text(resource, "resourceType") == "Observation" and not child(resource, "code"):
+        yield _name(entry)
+    for result in children(resource, "result") if text(resource, "status") == "entered-in-error" else ():
+        if not links.resolve(result, entry):
+            yield "/".join(filter(None, literal(text(result, "reference"))[1:]))
+
+
 def _read_observation(entry: Entry, report: Entry, links: Links, context: Context) -> Items:
-    observation, site = entry.resource, context.site
+    observation, site, catalogue = entry.resource, context.site, context.catalogue
     if (_is_test(observation) or _is_test(report.resource)) and not site.accept_test_traffic:
         yield coded.TEST_TRAFFIC
         return
-    results = []
+    if any(_is_another(focus, child(observation, "subject")) for focus in children(observation, "focus")):
+        yield _OF_ANOTHER
+        return
+    results, panel = [], codings(report.resource, "code")
     for part in (observation, *children(observation, "component")):
-        test = codings(part, "code")
-        analyte = coded.analyte_of(test, context.catalogue)
-        if analyte is None:
-            yield coded.passed_over(test, next(filter(None, _units(part)), ""))
+        named = codings(part, "code")
+        unit, said = next(filter(None, _units(part)), ""), " / ".join(_texts(part))
+        titles = " ".join(one.title for one in (panel if part is observation else codings(observation, "code")))
+        test = coded.test_of(named, unit, catalogue, context.is_resent, said, titles)
+        if isinstance(test, PassedOver):
+            yield test
             continue
         specimens = _specimens(entry, report, links)
         kinds = [[*codings(one, "type"), Coding("", text(reference, "display"))] for reference, one in specimens]
-        fitting, is_in_doubt = coded.specimen_of(analyte, test, kinds, codings(report.resource, "code"))
+        fitting, is_mixed = coded.specimen_of(test.analyte, named, kinds, panel)
         if fitting is None:
-            yield coded.wrong_specimen(analyte)
+            yield coded.wrong_specimen(test.analyte)
         elif text(observation, "status") == "registered":
             yield coded.NO_RESULT_YET
         elif not _is_heading(part):
-            results.append((_result(analyte, part, context.catalogue), is_in_doubt))
+            results.append((part, test, is_mixed))
     if not results:
         return
 
-    about = entry if child(observation, "subject") else report
-    subject = child(about.resource, "subject")
-    patient = links.resolve(subject, about)
-    chosen = choose_patient(subject, patient, site)
     status, reported = _STATUSES.get(text(observation, "status")), _reported(observation)
     if text(report.resource, "status") == "entered-in-error":
         status, reported = "cancelled", ""
     specimen = specimens[0][1] if len(specimens) == 1 else {}
     collection = child(specimen, "collection")
     collected = time_of(observation, "effective") or time_of(collection, "collected")
-    collected_at = read_time(collected or time_of(report.resource, "effective"))
     name = _name(entry)
-    fields = {
+    fields, lacks_patient = _patient(entry if child(observation, "subject") else report, links, site)
+    fields |= {
         "event_id": name or _digest(observation),
-        "patient_id": chosen.value,
-        "authority": coded.authority_of(chosen, site),
-        "birth_date": coded.birth_date(text(patient, "birthDate")),
         "specimen_id": _specimen_id(child(observation, "specimen"), specimen),
-        "order_id": identifier(observation) or name or None,
+        "order_id": identifier(observation) or None,
+        "other_order_id": name or None,
+        "collected_at": read_time(collected or time_of(report.resource, "effective")),
         "reported_at": read_time(reported or ("" if status == "cancelled" else _reported(report.resource))),
     }
-    for result, is_in_doubt in results:
-        yield from coded.version_of(result, status, collected_at, None, entry.where, is_in_doubt, **fields)
+    for part, test, is_mixed in results:
+        result, fault = _result(test, part, catalogue)
+        if observation.get("modifierExtension") or part.get("modifierExtension"):
+            fault = _MODIFIED
+        fault = coded.MIXED_SPECIMENS if is_mixed else None if status == "cancelled" else fault
+        for item in coded.version_of(result, status, fault, entry.where, **fields):
+            yield item._replace(lacks_patient=lacks_patient) if isinstance(item, Found) else item
 
 
-def _result(analyte: str, part: Element, catalogue: Catalogue) -> Result:
-    # An extension of this kind may change what the value means.
-    if part.get("modifierExtension") or part.get("dataAbsentReason"):
-        return Result(analyte)
-    if catalogue.analytes[analyte].unit is not None:
-        value = f"{text(part, 'valueQuantity', 'comparator')} {text(part, 'valueQuantity', 'value')}".strip()
-        return coded.measured(analyte, value or text(part, "valueString"), _units(part), catalogue)
+def _is_another(focus: Element, subject: Element) -> bool:
+    """A specimen of the patient's, or the patient again, is no other."""
+    reference = text(focus, "reference")
+    return (
+        focus != subject and literal(reference)[1] != "Specimen" and (reference or None) != text(subject, "reference")
+    )
+
+
+def _patient(about: Entry, links: Links, site: Site) -> tuple[dict[str, Any], bool]:
+    """The fields that name a resource's subject, and whether it is a bare reference. Raises Refused."""
+    subject = child(about.resource, "subject")
+    patient = links.resolve(subject, about)
+    chosen = choose_patient(subject, patient, site)
+    fields = patient_fields(chosen, patient, site)
+    server, _, own_id = literal(text(subject, "reference"))
+    if server and len(url := f"{server}/Patient/{own_id}") <= limits.ID_CHARACTERS:
+        fields["patient_url"] = url
+    return fields, may_split_chart(chosen, bool(patient), site)
+
+
+def _of_patient(entry: Entry, links: Links, site: Site, **content: Any) -> Item:
+    """Raises Refused."""
+    fields, lacks_patient = _patient(entry, links, site)
+    item = coded.found(entry.where, **fields, **content)
+    return item._replace(lacks_patient=lacks_patient) if isinstance(item, Found) else item
+
+
+def _result(test: Test, part: Element, catalogue: Catalogue) -> tuple[Result, Fault | None]:
+    if part.get("dataAbsentReason"):
+        why = [word.replace("-", " ") for coding in codings(part, "dataAbsentReason") for word in coding[:2]]
+        result = coded.answered(test, why, catalogue)
+        has_value = _texts(part) or text(part, "valueQuantity", "value")
+        return result, None if result.value in catalogue.not_performed and not has_value else _ABSENT
+    quantity = f"{text(part, 'valueQuantity', 'comparator')} {text(part, 'valueQuantity', 'value')}".strip()
+    if catalogue.analytes[test.analyte].unit is None:
+        return coded.answered(test, _texts(part) or [quantity], catalogue), None
+    if quantity[:1].isdigit():
+        flags = (text(one, "code") for flag in children(part, "interpretation") for one in children(flag, "coding"))
+        quantity = next((flag for flag in flags if flag in ("<", ">")), "") + quantity
+    return coded.measured(test, quantity or " / ".join(_texts(part)), _units(part), catalogue), None
+
+
+def _texts(part: Element) -> list[str]:
+    """A value that is no quantity, in all its codes and words."""
     if isinstance(is_positive := part.get("valueBoolean"), bool):
-        return Result(analyte, "positive" if is_positive else "negative")
+        return ["positive" if is_positive else "negative"]
     said = [word for coding in codings(part, "valueCodeableConcept") for word in coding[:2]]
-    return coded.answered(analyte, (*said, text(part, "valueString")), catalogue)
+    return [word for word in (*said, text(part, "valueString")) if word]
 
 
 def _is_heading(part: Element) -> bool:

@@ -9,12 +9,14 @@ from uuid import NAMESPACE_URL, uuid5
 import orjson
 
 from cdrisk.contracts.risks import RESEARCH_USE, Basis, Risk
-from cdrisk.formats.coded import OID
 from cdrisk.formats.explanation import as_markdown, details, headline, series_id, title, visible
 from cdrisk.formats.fhir.elements import SERVER, Element
+from cdrisk.formats.patient_ids import OID
 from cdrisk.formats.phrases import describe_basis
 
 _STATUSES = {"scored": "final", "abstained": "cancelled", "withdrawn": "entered-in-error"}
+# An extension is named by a URL, which need not resolve.
+SCORE_EXTENSION = "https://cdrisk.example/fhir/StructureDefinition/score"
 _ID = re.compile(r"[A-Za-z0-9.-]{1,64}")
 _OBSERVATION = re.compile(f"Observation/{_ID.pattern}")
 _URL = re.compile(r"https?://[\w./:~%-]+", re.A)
@@ -47,7 +49,7 @@ def _assessment(risk: Risk) -> Element:
         id=risk.risk_id,
         meta={"tag": tags},
         text={"status": "generated", "div": f'<div xmlns="http://www.w3.org/1999/xhtml">{paragraphs}</div>'},
-        extension=None if risk.score is None else [{"url": "urn:cdrisk:score", "valueDecimal": round(risk.score, 6)}],
+        extension=None if risk.score is None else [{"url": SCORE_EXTENSION, "valueDecimal": round(risk.score, 6)}],
         identifier=[
             {"system": "urn:cdrisk:series", "value": series_id(risk)},
             {"system": "urn:cdrisk:risk", "value": risk.risk_id},
@@ -55,7 +57,7 @@ def _assessment(risk: Risk) -> Element:
         status=_STATUSES[risk.status],
         method={"coding": [model]},
         code={"coding": [_coding("question", risk.question)], "text": visible(title(risk))},
-        subject=_subject(visible(risk.patient_id), visible(risk.authority)),
+        subject=_subject(visible(risk.patient_id), visible(risk.authority), risk.patient_url or ""),
         occurrenceDateTime=risk.as_of,
         basis=[_basis(item) for item in risk.basis],
         prediction=[_prediction(risk, risk.label)] if risk.label else None,
@@ -74,7 +76,10 @@ def _prediction(risk: Risk, label: str) -> Element:
     )
 
 
-def _subject(patient_id: str, authority: str) -> Element:
+def _subject(patient_id: str, authority: str, url: str) -> Element:
+    absolute = {"reference": url} if _URL.fullmatch(url) else {}
+    if absolute and (authority == SERVER or url == f"{authority}/Patient/{patient_id}"):
+        return absolute
     if authority == SERVER and _ID.fullmatch(patient_id):
         return {"reference": f"Patient/{patient_id}"}
     if OID.fullmatch(oid := authority.removeprefix("urn:oid:")):
@@ -83,7 +88,7 @@ def _subject(patient_id: str, authority: str) -> Element:
         issuer = {"system": authority}
     else:
         issuer = _present(assigner=_present(display=authority))
-    return {"type": "Patient", "identifier": issuer | {"value": patient_id}}
+    return absolute | {"type": "Patient", "identifier": issuer | {"value": patient_id}}
 
 
 def _basis(item: Basis) -> Element:

@@ -1,18 +1,26 @@
 """Which patient, order and specimens each result of a message belongs to."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from cdrisk.contracts.errors import Reason, Refused
-from cdrisk.formats.coded import SPECIMENS_PER_ORDER, Coding
+from cdrisk.formats.coded import SPECIMENS_PER_ORDER, Coding, Test
 from cdrisk.formats.hl7v2.syntax import ABSENT, Message, Segment, Syntax
 
-TEXT_TYPES = {"ST", "TX", "FT"}
 CODE_CHARACTERS = 1_000
 
 # Of HL7 table 0119. An order that is discontinued keeps the results that it has.
 _CANCELS = {"CA", "CR", "OC"}
 # Of HL7 table 0369: controls, calibrators and proficiency tests.
 _NOT_A_PATIENTS = {"Q", "E", "C", "V", "F", "O"}
+
+
+class Reported(NamedTuple):
+    """An OBX, with its place in the message."""
+
+    number: int
+    test: Test
+    obx: Segment
 
 
 @dataclass(slots=True)
@@ -26,9 +34,7 @@ class Order:
     request: Segment = ABSENT
     container: Segment = ABSENT
     specimens: list[Segment] = field(default_factory=list)
-    results: list[tuple[int, str, Segment]] = field(default_factory=list)
-    others: list[str] = field(default_factory=list)
-    """The OBX lines of tests that are not used."""
+    results: list[Reported] = field(default_factory=list)
 
     @property
     def is_cancelled(self) -> bool:
@@ -50,12 +56,6 @@ class Order:
         source = source.replace(syntax.subcomponent, syntax.component)
         return [syntax.codings(spm[4][:CODE_CHARACTERS] or source) for spm in self.specimens or [ABSENT]]
 
-    def add_result(self, number: int, analyte: str, obx: Segment) -> None:
-        if self.results and _continues(last := self.results[-1][2], obx):
-            number, analyte, _ = self.results.pop()
-            obx = (*last[:5], last[5] + self.syntax.repetition + obx[5], *last[6:])
-        self.results.append((number, analyte, obx))
-
 
 def is_cancellation(segment: Segment, syntax: Syntax) -> bool:
     """Of an OBR or an ORC."""
@@ -64,7 +64,7 @@ def is_cancellation(segment: Segment, syntax: Syntax) -> bool:
     return syntax.first(segment[1]).upper() in _CANCELS or syntax.first(segment[5]).upper() == "CA"
 
 
-def read_orders(message: Message, analytes: dict[int, str]) -> list[Order]:
+def read_orders(message: Message, tests: dict[int, Test]) -> list[Order]:
     """Those that have a result that is used, or are cancelled. Raises Refused.
 
     ORU, OUL^R21      {[SAC] ORC OBR {OBX} {SPM}}
@@ -82,8 +82,7 @@ def read_orders(message: Message, analytes: dict[int, str]) -> list[Order]:
     orders = [order]
     waiting: Order | None = None  # An ORC whose OBR is still to come, if it has one.
     for number, line in enumerate(message.lines, 1):
-        if line.startswith("OBX") and number - 1 not in analytes:
-            order.others.append(line)
+        if line.startswith("OBX") and number - 1 not in tests:
             continue
         segment = syntax.segment(line)
         match segment[0]:
@@ -111,14 +110,5 @@ def read_orders(message: Message, analytes: dict[int, str]) -> list[Order]:
                     raise Refused(Reason.TOO_LARGE, f"an order has over {SPECIMENS_PER_ORDER} specimens")
                 order.specimens.append(segment)
             case "OBX":
-                order.add_result(number, analytes[number - 1], segment)
+                order.results.append(Reported(number, tests[number - 1], segment))
     return [order for order in orders if order.results or order.is_cancelled]
-
-
-def _continues(last: Segment, obx: Segment) -> bool:
-    """A text may run over several segments: "detected" must not be parted from the "not" before it."""
-    return (
-        {last[2], obx[2]} <= TEXT_TYPES
-        and last[5] not in ("", obx[5])
-        and all(last[n].strip() == obx[n].strip() for n in (3, 11, 14))
-    )

@@ -5,8 +5,9 @@ from typing import Any
 
 from cdrisk.contracts.errors import Reason, Refused
 from cdrisk.contracts.site import Site
-from cdrisk.formats.coded import NOT_A_PERSON, PatientId, authority_of, birth_date, choose_id, found, site_name
-from cdrisk.formats.hl7v2.syntax import ABSENT, Message, Segment, Syntax, read_time
+from cdrisk.formats.coded import found
+from cdrisk.formats.hl7v2.syntax import ABSENT, WRONG_ENCODING, Message, Segment, Syntax
+from cdrisk.formats.patient_ids import NOT_A_PERSON, PatientId, authority_of, birth_date, choose_id, site_name
 from cdrisk.formats.source import Items, PassedOver
 
 IDS_PER_PATIENT = 100
@@ -32,13 +33,15 @@ def read_merges(message: Message, event_id: str, where: str, site: Site) -> Item
                 pid = ABSENT
     if not pairs:
         raise Refused(Reason.MALFORMED, "a merge has no MRG segment to name the retired id")
-    times = (read_time(syntax.first(field)) for field in (evn[6], evn[2], message.header[7]))
+    times = (message.time(syntax.first(field)) for field in (evn[6], evn[2], message.header[7]))
     merged_at = next(filter(None, times), None)
     if merged_at is None:
         raise Refused(Reason.BAD_TIME, "a merge has no time in EVN-6, EVN-2 or MSH-7")
     for pid, mrg in pairs:
         try:
-            moves = list(_moves(_ids(mrg[1], syntax), _ids(pid[3], syntax), site))
+            # Before version 2.4, A39 and A46 pair the external ids of MRG-4 and PID-2.
+            prior, current = (mrg[1], pid[3] or pid[2]) if mrg[1] else (mrg[4], pid[2] or pid[3])
+            moves = list(_moves(_ids(prior, syntax), _ids(current, syntax), site))
             if not moves:
                 yield PassedOver("MRG", "a change of an id that names no chart, such as an account number")
             for retired, survivor in moves:
@@ -79,5 +82,5 @@ def _ids(field: str, syntax: Syntax) -> list[PatientId]:
 def _identity(patient: PatientId, site: Site) -> dict[str, Any]:
     authority = authority_of(patient, site)
     if "\N{REPLACEMENT CHARACTER}" in f"{patient.value}{authority}":
-        raise Refused(Reason.NOT_UTF8, "the patient id is not in the character set of MSH-18, or UTF-8")
+        raise Refused(Reason.NOT_UTF8, f"the patient id {WRONG_ENCODING}")
     return {"patient_id": patient.value, "authority": authority}

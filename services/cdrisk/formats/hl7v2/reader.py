@@ -3,18 +3,20 @@
 import re
 from hashlib import blake2b
 
-from cdrisk.contracts.errors import Reason, Refused
+from cdrisk.contracts.errors import Reason, Refusal, Refused
 from cdrisk.formats.coded import TEST_TRAFFIC
 from cdrisk.formats.hl7v2.patients import read_merges
 from cdrisk.formats.hl7v2.results import read_results, sift
-from cdrisk.formats.hl7v2.syntax import Message, split_messages
-from cdrisk.formats.source import Context, Items, PassedOver, Source
+from cdrisk.formats.hl7v2.syntax import Message, is_short_batch, split_messages
+from cdrisk.formats.source import Context, Items, Page, PassedOver, Source
 
 _START = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:MSH|BHS|FHS)(?:\|\^|[^\w\s,;\"]{5})")
 # The last two hold results too, in layouts that are refused.
 _RESULTS = {"ORU", "OUL", "OPU", "ORF"}
 # A40, its forerunners, and the change of an id.
-_MERGES = {"A40", "A18", "A34", "A36", "A47"}
+_MERGES = {"A40", "A18", "A30", "A34", "A36", "A39", "A46", "A47"}
+# Of HL7 table 0103: training, debugging, non-production and validation.
+_NOT_PRODUCTION = {"T", "D", "N", "V"}
 
 
 def recognises(source: Source) -> bool:
@@ -26,11 +28,14 @@ def read(source: Source, context: Context) -> Items:
     for number, data in enumerate(split_messages(source.data), 1):
         where = f"message {number}"
         try:
-            yield from _read_message(Message(data), where, context)
+            yield from _read_message(Message(data, context.site.encoding), where, context)
         except Refused as refused:
             yield refused.refusal.model_copy(update={"where": where})
     if not number:
         raise Refused(Reason.EMPTY, "there is no message: each starts with MSH|^~\\&")
+    if is_short_batch(source.data):
+        message = "the input says that it is incomplete, as BTS-1 or FTS-1 counts more than it holds: send it whole"
+        yield Refusal(reason=Reason.INCOMPLETE, message=message)
 
 
 def _read_message(message: Message, where: str, context: Context) -> Items:
@@ -38,13 +43,17 @@ def _read_message(message: Message, where: str, context: Context) -> Items:
     kind, trigger = message.kind, message.trigger
     if len(kind) != 3 or not kind.isalnum():
         raise Refused(Reason.MALFORMED, "MSH-9 does not give the type of the message, such as ORU^R01")
-    if syntax.first(header[11]).upper() in ("T", "D") and not context.site.accept_test_traffic:
+    if syntax.first(header[11]).upper() in _NOT_PRODUCTION and not context.site.accept_test_traffic:
         yield TEST_TRAFFIC
     elif kind in _RESULTS:
-        analytes, others, cancels = sift(message, context.catalogue)
+        tests, others, cancels = sift(message, context)
         yield from others
-        if analytes or cancels:
-            yield from read_results(message, analytes, _event_id(message), where, context)
+        # A message that is continued in another points to it in DSC-1, and that one points back in MSH-14.
+        pointer = syntax.segment(message.lines[-1])[1].strip() if message.lines[-1].startswith("DSC") else ""
+        if pointer or header[14]:
+            yield Page(header[14].strip(), pointer, where=where)
+        if tests or cancels:
+            yield from read_results(message, tests, _event_id(message), where, context)
         elif not others:
             yield PassedOver(kind, "a message with no results")
     elif kind == "ADT" and trigger in _MERGES:

@@ -11,6 +11,7 @@ from cdrisk.formats.coded import Coding
 from cdrisk.formats.json_text import BOM
 
 NULL = '""'
+WRONG_ENCODING = "is not in the message's encoding: name that in MSH-18, or in the setting encoding (default UTF-8)"
 
 Segment = tuple[str, ...]
 """`segment[3]` is field 3, still escaped, or empty where the segment stops short of it."""
@@ -21,14 +22,29 @@ ABSENT: Segment = ("",) * 26
 _LINE_ENDS = bytes.maketrans(b"\n\x0b\x1c\x1a\0", b"\r" * 5)
 # With the usual delimiters, a header is known even in mid-line, where joined files leave it.
 _HEADER = re.compile(rb"MSH(?:\|\^~\\&|(?<![^\r]MSH)[^\w\s]{4})")
+_ENVELOPE = re.compile(rb"%b|(?<![^\r])[ \t]*(BHS|BTS|FTS)[^\w\s] ?(\d{0,9})" % _HEADER.pattern)
 _DELIMITERS = re.compile(rb"MSH([^\w\s\x80-\xff]{5})[^\w\s]?")
 _TIME = re.compile(r"(\d{8})(\d{6}\.\d{1,6}|(?:\d\d){0,3})(Z|[+-]\d\d:?[0-5]\d)?", re.A)
 _RUN_ON = re.compile(rb"(?:OBX|OBR|MRG)[^\w\s]")
 _CHARACTER_SETS = {
-    **dict.fromkeys(("", "ASCII", "ISO IR6", "UNICODE", "UNICODE UTF-8", "UTF-8", "UTF8"), "utf-8"),
+    **dict.fromkeys(("ASCII", "ISO IR6", "UNICODE", "UNICODE UTF-8", "UTF-8", "UTF8"), "utf-8"),
     **{f"{name}{n}": f"iso8859-{n}" for name in ("8859/", "ISO-8859-") for n in (*range(1, 10), 15)},
     **{"WINDOWS-1252": "cp1252", "GB 18030-2000": "gb18030", "KS X 1001": "euc-kr", "BIG-5": "big5"},
 }
+
+
+def is_short_batch(data: bytes) -> bool:
+    """Whether a trailer counts more messages, or batches, than came before it."""
+    if b"BTS" not in data and b"FTS" not in data:
+        return False
+    messages = batches = 0
+    for segment in _ENVELOPE.finditer(data.translate(_LINE_ENDS).replace(BOM, b"")):
+        name, count = segment[1], int(segment[2] or 0)
+        if count > {b"BTS": messages, b"FTS": max(batches, 1)}.get(name, count):
+            return True
+        messages = 0 if name in (b"BHS", b"BTS") else messages + (name is None)
+        batches = 0 if name == b"FTS" else batches + (name == b"BHS")
+    return False
 
 
 def split_messages(data: bytes) -> Iterator[bytes]:
@@ -84,7 +100,7 @@ class Syntax:
 
 
 class Message:
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, data: bytes, encoding: str) -> None:
         if len(data) > limits.RECORD_BYTES:
             raise Refused(Reason.TOO_LARGE, f"a message is over {limits.RECORD_BYTES:,} bytes")
         self.data = data
@@ -96,14 +112,21 @@ class Message:
             message = "the segments have no line ends between them: send the message as it is, as with --data-binary"
             raise Refused(Reason.MALFORMED, message)
         character_set = header[17].partition(chr(data[5]))[0].strip().upper() if len(header) > 17 else ""
-        if character_set not in _CHARACTER_SETS:
+        if character_set and character_set not in _CHARACTER_SETS:
             message = "MSH-18 names a character set that cannot be read: send UNICODE UTF-8"
             raise Refused(Reason.NOT_UTF8, message, found=character_set)
-        self.syntax = _syntax(declared[1].decode(), _CHARACTER_SETS[character_set])
+        self.syntax = _syntax(declared[1].decode(), _CHARACTER_SETS.get(character_set, encoding))
         # A stray byte in a name must not cost a result. Ids and values that hold one are refused later.
         self.lines: list[str] = self.syntax.segment_start.split(data.decode(self.syntax.codec, "replace"))
         self.header = ("MSH", *self.syntax.segment(self.lines[0]))
         self.kind, self.trigger = self.syntax.components(self.header[9].upper(), 2)[:2]
+
+    def time(self, text: str) -> datetime | None:
+        """The offset of MSH-7 holds for every time of the message that has none."""
+        time = read_time(text)
+        if time and not time.tzinfo and (sent_at := read_time(self.syntax.first(self.header[7]))):
+            return time.replace(tzinfo=sent_at.tzinfo)
+        return time
 
 
 _syntax = lru_cache(maxsize=16)(Syntax)

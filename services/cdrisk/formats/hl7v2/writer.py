@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from cdrisk.contracts.risks import Risk
-from cdrisk.formats.coded import OID
 from cdrisk.formats.explanation import details, headline, series_id, title
 from cdrisk.formats.hl7v2.syntax import NULL
+from cdrisk.formats.patient_ids import OID
 
 _SYSTEM = "99CDR"
 # For OBR-25 and OBX-11.
@@ -17,10 +17,13 @@ _ESCAPES = str.maketrans(
 )
 
 
-def write_risk(risk: Risk) -> bytes:
-    """The same risk gives the same bytes, so the message's time is the risk's own."""
+def write_risk(risk: Risk, corrects: bool = False) -> bytes:
+    """The same risk gives the same bytes, so the message's time is the risk's own.
+
+    `corrects` says that its series has had a final result, which a receiver lets only a correction change.
+    """
     time, question = _time(risk.as_of), _escape(risk.question)
-    order_status, status = _STATUSES[risk.status]
+    order_status, status = ("C", "C") if corrects and risk.status != "withdrawn" else _STATUSES[risk.status]
     header = {
         **{2: "^~\\&", 3: "CDRISK", 7: time, 9: "ORU^R01^ORU_R01", 10: _escape(risk.risk_id[:20])},
         **{11: "T" if risk.model.evidence == "synthetic" else "P", 12: "2.5.1", 18: "UNICODE UTF-8"},
@@ -41,7 +44,8 @@ def write_risk(risk: Risk) -> bytes:
     # Every message has them all, so that a receiver which updates by code keeps no stale number.
     for number, (name, kind, value) in enumerate(_values(risk), 2):
         code = f"{question}.{name}^{name}^{_SYSTEM}"
-        own_status = "F" if value else "W" if status == "W" else "X"
+        own_status = "W" if status == "W" and not value else "C" if order_status == "C" else "F" if value else "X"
+        value = value or (NULL if own_status == "C" else "")
         segments.append(_segment("OBX", {1: str(number), 2: kind, 3: code, 5: value, 11: own_status, 14: time}))
     return "".join(segments).encode()
 

@@ -82,29 +82,38 @@ class RowFields:
                     roles.setdefault("material", roles.pop(role))
         self.names_patients = "patient_id" in roles and not all(map(is_missing, grid.column(roles["patient_id"])))
         self._names = [(role, roles[role]) for role in _NAMES if role in roles]
-        self._times = [
+        self._dated = [
             (field, [roles[role] for role in (field, clock) if role in roles])
             for field, clock in _TIMES.items()
             if field in roles or clock in roles
         ]
-        dated = [column for _, columns in self._times for column in columns]
-        dated += [roles["birth_date"]] if "birth_date" in roles else []
+        self._dated += [("birth_date", [roles["birth_date"]])] if "birth_date" in roles else []
+        dated = [column for _, columns in self._dated for column in columns]
         self._dates = Dates(site.date_order, (cell for column in dated for cell in grid.column(column)))
 
     def __call__(self, row: list[str]) -> Fields:
         """Raises Refused."""
+        fields, fault = self.readable(row)
+        if fault:
+            raise fault
+        return fields
+
+    def readable(self, row: list[str]) -> tuple[Fields, Refused | None]:
+        """Leaves out each date that cannot be read, and gives the first fault. Raises Refused for a bad id."""
         fields: Fields = {role: row[column] for role, column in self._names if row[column]}
         if is_missing(fields.get("patient_id", "x")):
             del fields["patient_id"]
         elif _MANGLED.fullmatch(fields.get("patient_id", "")):
             message = "a patient id has become a number such as 1.2E+11 or 12.0: export its column as text"
             raise Refused(Reason.NO_PATIENT, message, found=fields["patient_id"])
-        for field, columns in self._times:
+        fault = None
+        for field, columns in self._dated:
             if not is_missing(cell := row[columns[0]] if len(columns) == 1 else _joined(*(row[n] for n in columns))):
-                fields[field] = self._dates.time(cell)
-        if "birth_date" in self.roles and not is_missing(cell := row[self.roles["birth_date"]]):
-            fields["birth_date"] = self._dates.birthday(cell)
-        return fields
+                try:
+                    fields[field] = self._dates.birthday(cell) if field == "birth_date" else self._dates.time(cell)
+                except Refused as refused:
+                    fault = fault or refused
+        return fields, fault
 
 
 def _joined(day: str, clock: str) -> str:
@@ -141,9 +150,6 @@ class Events:
         event_id = fields.pop("event_id", None) or f"table-{digest.hexdigest()[:24]}"
         try:
             if "patient_id" in fields:
-                if "collected_at" not in fields:
-                    message = "there is no collection time: give it in a column collected_at"
-                    raise Refused(Reason.BAD_TIME, message)
                 return validate_event({"event_id": event_id, "specimen_id": sample, **fields, **content})
             if not sample:
                 raise Refused(Reason.NO_PATIENT, "the row names no patient and no sample")

@@ -3,7 +3,7 @@
 import re
 
 from cdrisk.contracts.errors import Reason, Refused
-from cdrisk.formats.specimens import names_other_material
+from cdrisk.formats.specimens import is_other_material, names_other_material
 
 _BLOOD = re.compile(r"\b(?:blood|serum|plasma|ser|plas|bld|bldv|wb|edta|sst|venous|arterial|suero|sangre|blut)\b", re.I)
 _HOURS = re.compile(r"\b\d\d?[ -]?(?:h|hrs?|hours?)\b", re.IGNORECASE)
@@ -17,7 +17,7 @@ def names_material(cell: str) -> bool:
 
 def is_blood(cell: str) -> bool:
     """True too where nothing is stated. Raises Refused."""
-    if names_other_material(cell):
+    if names_other_material(cell) or is_other_material(cell):
         return False
     if _BLOOD.search(cell.replace("_", " ")) or _UNSTATED.fullmatch(cell):
         return True

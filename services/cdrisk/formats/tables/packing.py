@@ -52,7 +52,7 @@ def gunzipped(source: Source) -> Source:
     with opening("gzip file"), gzip.open(io.BytesIO(source.data)) as packed:
         data = packed.read(room + 1)
     check_size(len(data), room)
-    return Source(data, source.name, source.path)
+    return Source(data, source.name, source.path, encoding=source.encoding)
 
 
 def open_zip(data: bytes, room: int) -> zipfile.ZipFile:

@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from operator import itemgetter
 from typing import NamedTuple
 
-from cdrisk.contracts.errors import Reason, Refusal, Refused
+from cdrisk.contracts import limits
+from cdrisk.contracts.errors import Doubt, Reason, Refusal, Refused
 from cdrisk.contracts.events import Result, Status
 from cdrisk.features.analytes import ANALYTES
+from cdrisk.features.suspects import C_DIFFICILE
 from cdrisk.features.units import unit_key
 from cdrisk.formats.source import Context, Found, Items, PassedOver
 from cdrisk.formats.specimens import names_other_material
@@ -37,6 +40,9 @@ class _Cell(NamedTuple):
     analyte: str
     text: str
     unit: str | None
+    code: str | None = None
+    unmapped_name: str | None = None
+    """Set where the code is not mapped, and `analyte` is only what the test may be."""
 
 
 class _Reading(NamedTuple):
@@ -44,7 +50,6 @@ class _Reading(NamedTuple):
     status: Status
     results: tuple[Result, ...]
     evidence: bytes
-    refused: tuple[str, ...]
 
 
 class ResultsTable:
@@ -65,6 +70,11 @@ class ResultsTable:
         self._unit_columns = {found[0]: n for n, label in labels.items() if (found := self._find(label))}
         used = {*self._columns, *self._unit_columns.values()}
         self._unknown = [grid.header[n] for n in named if grid.header[n] and n not in used]
+        self._unmapped = {
+            n: cell
+            for n in named
+            if self._value is None and not named[n] and n not in used and (cell := self._unmapped_column(n))
+        }
         self._numeric = [*self._columns] if self._value is None else [*self._columns, self._value]
         self._style = grid.number_style(number_in(row[n]) for row in grid.sound_rows() for n in self._numeric)
 
@@ -75,7 +85,7 @@ class ResultsTable:
         used = [self._roles[role] for role in _CONTENT_ROLES if role in self._roles]
         if not self._numeric:
             return
-        content_of = itemgetter(*used, *self._titles, *self._numeric, *self._unit_columns.values())
+        content_of = itemgetter(*used, *self._titles, *self._numeric, *self._unit_columns.values(), *self._unmapped)
         readings: dict[object, _Reading] = {}
         for number in range(bool(self._units), len(self._grid)):
             where = self._grid.where(number)
@@ -94,13 +104,15 @@ class ResultsTable:
                         yield Refusal(reason=Reason.AMBIGUOUS, message=message, where=where)
                         return
                     readings[content] = self._reading(row)
-                notes, status, results, evidence, emptied = readings[content]
+                notes, status, results, evidence = readings[content]
                 for note in notes:
                     yield note if isinstance(note, PassedOver) else placed(note, where)
                 if results:
-                    yield Found(
-                        self._event(self._fields_of(row), evidence, status=status, results=results), where, emptied
-                    )
+                    fields, fault = self._fields_of.readable(row)
+                    if fault:
+                        yield placed(fault, where)
+                        results = tuple(replace(one, doubt=one.doubt or Doubt.UNREADABLE) for one in results)
+                    yield Found(self._event(fields, evidence, status=status, results=results), where)
             except Refused as refused:
                 yield placed(refused, where)
 
@@ -123,40 +135,64 @@ class ResultsTable:
         above = [name for record in self._grid.preamble[-1:] for name in self._grid.sheet.cells(record)[1 : column + 1]]
         return names_other_material(next(filter(None, reversed(above)), ""))
 
+    def _unmapped_column(self, column: int) -> _Cell | None:
+        label, unit = split_unit(self._grid.header[column])
+        is_other_material = names_other_material(label) or self._is_under_other_material(column)
+        if is_other_material and not C_DIFFICILE.search(label):
+            return None
+        return self._suspect(label, "", "", unit or (self._units[column] if self._units else ""))
+
+    def _suspect(self, code: str, name: str, text: str, unit: str) -> _Cell | None:
+        code, name = code[: limits.ID_CHARACTERS], name[: limits.ID_CHARACTERS]
+        if self._catalogue.ignores(code) and not self._context.is_resent:
+            return None
+        analyte = self._catalogue.suspects(code, name, text, unit)
+        return _Cell(analyte, text, unit or None, code, name) if analyte else None
+
+    def _code_of(self, name: str) -> str | None:
+        return name if self._catalogue.coded(name) else None
+
     def _cell(self, row: list[str], role: str) -> str:
         return row[self._roles[role]] if role in self._roles else ""
 
     def _reading(self, row: list[str]) -> _Reading:
         notes: list[PassedOver | Refused] = []
-        cells = []
+        cells: list[tuple[_Cell, Doubt | None]] = []
         for cell in [*self._wide(row), *([] if self._value is None else [self._long(row, self._value)])]:
-            checked = self._if_in_blood(cell, row) if isinstance(cell, _Cell) else cell
-            if isinstance(checked, _Cell):
-                cells.append(checked)
+            if isinstance(cell, PassedOver):
+                notes.append(cell)
+            elif (note := self._unless_blood(cell, row)) is None:
+                cells.append((cell, None))
             else:
-                notes.append(checked)
-        status: Status | None = None
+                notes.append(note)
+                cells += [(cell, Doubt.UNKNOWN_SPECIMEN)] if isinstance(note, Refused) else []
+        status: Status = "final"
         try:
             status = read_status(self._cell(row, "status") if cells else "")
         except Refused as refused:
             notes.append(refused)
-        if status == "preliminary" and not (cells := [c for c in cells if key(c.text) not in ("", "pending")]):
+            cells = [(cell, Doubt.UNKNOWN_STATUS) for cell, _ in cells]
+        if status == "preliminary" and not (cells := [c for c in cells if key(c[0].text) not in ("", "pending")]):
             notes.append(PassedOver("preliminary", "results that wait to be final"))
         if not cells and not notes:
             notes.append(PassedOver("empty", "rows with no result"))
+        if status == "cancelled" and any(doubt for _, doubt in cells):
+            status = "corrected"  # It may cancel the result of another specimen.
         results = []
-        for cell in sorted(cells, key=lambda cell: cell.analyte):
-            # What cannot be read is sent without a value, so that it leaves no older one standing.
+        for cell, doubt in sorted(cells, key=lambda cell: cell[0].analyte):
             value = unit = None
+            if cell.unmapped_name is not None:
+                results.append(Result("", cell.text, cell.unit and cell.unit[:100], cell.code, cell.unmapped_name))
+                continue
             try:
-                if status not in (None, "cancelled"):
+                if status != "cancelled" and not doubt:
                     value, unit = self._read(cell, row)
             except Refused as refused:
                 notes.append(refused)
-            results.append(Result(cell.analyte, value, unit and unit[:100]))
+                doubt = Doubt.UNREADABLE
+            results.append(Result(cell.analyte, value, unit and unit[:100], cell.code, doubt=doubt))
         evidence = ascii((status, [(one.analyte, one.value, unit_key(one.unit or "")) for one in results]))
-        emptied = tuple(one.analyte for one in results if one.value is None)
-        return _Reading(notes, status or "final", tuple(results), evidence.encode(), emptied)
+        return _Reading(notes, status, tuple(results), evidence.encode())
 
     def _is_plate_well(self, row: list[str]) -> bool:
         if self._cell(row, "patient_id") or (sample := self._cell(row, "sample")) in (self._context.samples or ()):
@@ -179,7 +215,12 @@ class ResultsTable:
             # A lone "Unit" in a table of several analytes is more likely the ward.
             shared = self._cell(row, "unit") if self._value is None and "/" in self._cell(row, "unit") else ""
             below = self._units[column] if self._units else ""
-            yield _Cell(analyte, row[column], beside or unit or below or shared or None)
+            code = self._code_of(split_unit(self._grid.header[column])[0])
+            yield _Cell(analyte, row[column], beside or unit or below or shared or None, code)
+        for column, cell in self._unmapped.items():
+            # A number under the organism's name is its abundance in a profile.
+            if not is_missing(row[column]) and (cell.unit or not number_in(row[column])):
+                yield cell._replace(text=row[column])
 
     def _long(self, row: list[str], column: int) -> _Cell | PassedOver:
         """The most exact name decides: an unknown code is another test, whatever it is called."""
@@ -188,23 +229,25 @@ class ResultsTable:
             raise Refused(Reason.MALFORMED, "the row names no test")
         mapped = next((name for name in names if name in self._catalogue.local_codes), names[0])
         unit = self._cell(row, "unit")
-        if found := self._find(mapped):
-            above = split_unit(self._grid.header[column])[1] or (self._units[column] if self._units else "")
+        above = split_unit(self._grid.header[column])[1] or (self._units[column] if self._units else "")
+        if not self._catalogue.ignores(mapped) and (found := self._find(mapped)):
             comparator, flag = self._cell(row, "comparator"), self._cell(row, "flag")
             # A comparator that is not understood stays in front of the value, which is then refused.
             bound = _COMPARATORS.get(comparator.upper(), comparator) or (flag if flag in _BOUNDS else "")
             text = row[column] if not row[column] or row[column].startswith(_BOUNDS) else bound + row[column]
-            return _Cell(found[0], text, unit or found[1] or above or None)
-        return PassedOver(names[0], names[-1] if len(names) > 1 else "", unit)
+            return _Cell(found[0], text, unit or found[1] or above or None, self._code_of(mapped))
+        name = names[-1] if len(names) > 1 else ""
+        suspect = self._suspect(names[0], name, row[column], unit or split_unit(names[-1])[1] or above)
+        return suspect or PassedOver(names[0], name, unit)
 
-    def _if_in_blood(self, cell: _Cell, row: list[str]) -> _Cell | PassedOver | Refused:
+    def _unless_blood(self, cell: _Cell, row: list[str]) -> PassedOver | Refused | None:
         material = self._cell(row, "material")
         if cell.analyte not in ANALYTES or ANALYTES[cell.analyte].unit is None:
-            return cell
+            return None
         # "WBC" is also a part of the test "Urinalysis".
         material = next(filter(names_other_material, (row[n] for n in self._titles)), material)
         try:
-            return cell if is_blood(material) else PassedOver(f"{cell.analyte} in {material}", "not blood")
+            return None if is_blood(material) else PassedOver(f"{cell.analyte} in {material}", "not blood")
         except Refused as refused:
             return refused
 

@@ -4,8 +4,7 @@ import csv
 import re
 from types import SimpleNamespace
 
-from cdrisk.contracts.risks import Risk
-from cdrisk.formats.phrases import describe_basis, describe_contribution
+from cdrisk.contracts.risks import Basis, Risk
 
 _FORMULA = r"""[ "]{0,256}[=+\-@＝＋－＠]"""
 _AT_START = re.compile(rf"\s|{_FORMULA}")
@@ -36,13 +35,21 @@ def line_of(risk: Risk) -> str:
     return line
 
 
+def _basis_item(item: Basis) -> str:
+    """In the catalogue's names and units, which programs read."""
+    if item.value is None:
+        return item.analyte if item.unit is None else f"{item.analyte} unusable"
+    value = f"{item.value:.6g}" if isinstance(item.value, float) else item.value
+    return f"{item.analyte} {item.comparator or ''}{value} {item.unit or ''}".rstrip()
+
+
 def _row(risk: Risk) -> tuple[str | float | None, ...]:
     return (
         *(risk.patient_id, risk.authority, risk.question, risk.episode_id, risk.status, risk.label),
         *(risk.score, risk.probability, "true" if risk.alert else "false"),
         *(risk.as_of.isoformat(), risk.valid_until.isoformat(), risk.reason, " | ".join(risk.caveats)),
         *(risk.model.name, risk.model.version, risk.model.evidence),
-        " | ".join(map(describe_basis, risk.basis)),
-        " | ".join(map(describe_contribution, risk.contributions)),
+        " | ".join(map(_basis_item, risk.basis)),
+        " | ".join(f"{one.feature} {one.effect:+.2g}" for one in risk.contributions),
         risk.risk_id,
     )

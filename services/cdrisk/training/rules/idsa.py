@@ -3,7 +3,7 @@
 from cdrisk.contracts.inputs import LabInput
 from cdrisk.contracts.manifest import GoldenRow, Manifest
 from cdrisk.registry.store import CARD, Registry
-from cdrisk.scoring.caveats import HIGH_CREATININE, HIGH_WBC
+from cdrisk.scoring.severity import HIGH_CREATININE, HIGH_WBC
 from cdrisk.training.cards.card import rule_card
 from cdrisk.training.graph import Graph
 from cdrisk.training.learners.idsa_rule import Severe

@@ -11,11 +11,6 @@ export function basisValue({ value, comparator, unit, analyte }) {
   return `${bound}${amount}${unit ? `\u00a0${unitTitle(unit)}` : ""}`;
 }
 
-/** Where a question's models abstain for different reasons, each is given after its model's name. */
-export function reasons({ reason, model }) {
-  return reason.startsWith(`${model.name}: `) ? reason.split(/\. (?=[a-z0-9-]+: )/) : [reason];
-}
-
 export const cardLink = ({ name, version }) =>
   el(
     "a",
@@ -26,7 +21,6 @@ export const cardLink = ({ name, version }) =>
 export function explain(risk, plots) {
   const points = (title, lines) => part(title, el("ul.points", lines.map((line) => el("li", line))), ".whole");
   return [
-    risk.reason && reasons(risk).length > 1 && points("Why each model gave no answer", reasons(risk)),
     risk.caveats.length > 0 && points("Caveats", risk.caveats.map(capital)),
     risk.basis.length > 0 && part(risk.status === "scored" ? "Basis" : "Results at hand", basis(risk)),
     risk.contributions.length > 0 && risk.model.evidence !== "guideline" && part("Contributions", effects(risk)),

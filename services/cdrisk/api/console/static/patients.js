@@ -1,7 +1,7 @@
 // Risks, patient by patient. Showing them again changes only what changed, so focus and open rows stay.
 
 import { arrange, el, fill } from "./dom.js";
-import { basisValue, explain, reasons } from "./explain.js";
+import { basisValue, explain } from "./explain.js";
 import {
   EVIDENCE, analyteTitle, byQuestion, capital, count, dayAndTime, isPeak, percent, questionTitle,
 } from "./words.js";
@@ -79,6 +79,7 @@ function headline(risk) {
   const notes = [
     isScored && evidenceTag(risk.model.evidence),
     new Date(risk.valid_until) < new Date() && el("span.tag.doubtful", "Expired"),
+    risk.alert && risk.in_doubt && el("span.tag.doubtful", "Check results"),
     risk.caveats.some((caveat) => caveat.startsWith("provisional")) && el("span.tag.doubtful", "Provisional"),
     risk.caveats.length > 0 && el("span.faint", count(risk.caveats.length, "caveat")),
   ];
@@ -86,7 +87,7 @@ function headline(risk) {
   return [
     el("span.question", questionTitle(risk.question), " ", el("span.faint", dayAndTime(risk.as_of)), specimen(risk)),
     el("span.answer", el("strong", risk.alert && "Alert: ", answer), " ", el("span.faint", figure(risk))),
-    el("span.gist", isScored ? gist(risk) : capital(reasons(risk)[0].replace(`${risk.model.name}: `, ""))),
+    el("span.gist", isScored ? gist(risk) : capital(risk.reason)),
     el("span.notes", notes.filter(Boolean).map((note) => [note, " "])),
   ].map((cell) => [cell, " "]);
 }

@@ -17,12 +17,7 @@ export const EVIDENCE = {
   synthetic: ["Synthetic", "trained on made-up data, and says nothing about a patient"],
 };
 
-const SHORT_NAMES = new Map([
-  ["wbc", "WBC"],
-  ["creatinine", "Creatinine"],
-  ["cdiff_naat", "NAAT"],
-  ["cdiff_toxin", "Toxin"],
-  ["cdiff_gdh", "GDH"],
+const MEASUREMENTS = new Map([
   ["profile", "Stool profile"],
   ["spectrum", "Spectrum"],
 ]);
@@ -32,7 +27,7 @@ export const analytes = new Map();
 
 export const questionTitle = (name) => QUESTIONS.get(name) ?? name;
 export const analyteTitle = (name) =>
-  SHORT_NAMES.get(name) ?? analytes.get(name)?.title.replace("Interleukin ", "IL-") ?? name;
+  analytes.has(name) ? capital(analytes.get(name).short_title) : (MEASUREMENTS.get(name) ?? name);
 export const isPeak = (feature) => feature.startsWith("m/z ");
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const count = (n, noun, plural = `${noun}s`) => `${n.toLocaleString("en")} ${n === 1 ? noun : plural}`;

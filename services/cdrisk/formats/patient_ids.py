@@ -1,0 +1,75 @@
+"""Which of a patient's several ids names their chart, the same in HL7 v2 and FHIR."""
+
+import re
+from collections.abc import Sequence
+from datetime import date
+from typing import NamedTuple
+
+from cdrisk.contracts.errors import Reason, Refused
+from cdrisk.contracts.site import Site
+
+OID = re.compile(r"[0-2](?:\.(?:0|[1-9][0-9]*))+")
+# The kind of a FHIR Patient's own id. All other kinds are of HL7 table 0203.
+RESOURCE = "resource"
+# Accounts, visits, orders, guarantors and providers. One may have the digits of somebody else's record number.
+NOT_A_PERSON = {
+    *("AN", "ANC", "AND", "ANT", "VN", "ACSN", "FILL", "PLAC", "SID", "GI", "GN", "GL", "CC", "EN", "FI", "XX"),
+    *("NPI", "PRN", "DN", "MD", "UPIN", "NII", "NIIP", "BA", "BC"),
+}
+# Documents and policies. A family may share one, and a clerk may type a placeholder for one that is not known.
+_DOCUMENTS = ("SS", "DL", "PPN", "DP", "PRC", "TAX", "MA", "MC", "MB", "SN", "MI", "EI", "RR", "PEN", "WC", "WCN")
+_RANKS = {
+    **dict.fromkeys(("MR", "MRN"), 0),
+    **dict.fromkeys(("PI", "PT", "PE"), 1),
+    RESOURCE: 3,
+    **dict.fromkeys(_DOCUMENTS, 4),
+}
+_OTHER_RANK = 2
+_PLACEHOLDER = re.compile(r"([0-9])(?:[ -]?\1){5,}|123-?45-?6789|unk(?:nown)?|n/?a|none", re.IGNORECASE)
+_BIRTH_DATE = re.compile(r"([0-9]{4})-?([0-9]{2})?-?([0-9]{2})?")
+
+
+class PatientId(NamedTuple):
+    value: str
+    authorities: Sequence[str] = ()
+    """The names of whoever assigned it, the best first."""
+    kind: str = ""
+
+
+def authority_of(patient: PatientId, site: Site) -> str | None:
+    """Of its names, one that the site uses. `urn:oid:1.2.3` and `1.2.3` are the same."""
+    names = [name.removeprefix("urn:oid:") for name in patient.authorities if name]
+    own = {*site.authorities, *site.authorities.values(), *site.preferred_authorities}
+    spellings = (spelling for name in names for spelling in (name, f"urn:oid:{name}"))
+    return next((spelling for spelling in spellings if spelling in own), names[0] if names else None)
+
+
+def site_name(patient: PatientId, site: Site) -> str:
+    """The authority as it will stand on the chart."""
+    authority = authority_of(patient, site) or site.default_authority
+    return site.authorities.get(authority, authority)
+
+
+def choose_id(ids: Sequence[PatientId], site: Site) -> PatientId:
+    """That of the most preferred authority, else of the best kind, else the first. A visit's comes last."""
+    preferred = [site.authorities.get(name, name) for name in site.preferred_authorities]
+
+    def rank(patient: PatientId) -> tuple[bool, int, int]:
+        name = site_name(patient, site)
+        place = preferred.index(name) if name in preferred else len(preferred)
+        return patient.kind in NOT_A_PERSON, place, _RANKS.get(patient.kind, _OTHER_RANK)
+
+    given = [one for one in ids if one.value and not (one.kind in _DOCUMENTS and _PLACEHOLDER.fullmatch(one.value))]
+    if not given:
+        raise Refused(Reason.NO_PATIENT, "there is no patient id")
+    return min(given, key=rank) if len(given) > 1 else given[0]
+
+
+def birth_date(text: str) -> date | None:
+    """Of a bare year or month, a late day, so that a child is not taken for an adult."""
+    if not (match := _BIRTH_DATE.match(text)):
+        return None
+    try:
+        return date(int(match[1]), int(match[2] or 12), int(match[3] or 28))
+    except ValueError:
+        return None

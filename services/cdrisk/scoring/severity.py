@@ -1,0 +1,40 @@
+"""What an episode's WBC and creatinine say, whichever model answers and whatever its window."""
+
+from msgspec import Struct
+
+from cdrisk.contracts.observations import Observation
+from cdrisk.features.analytes import CREATININE, WBC
+from cdrisk.scoring.chart import Chart
+from cdrisk.scoring.picks import Pick, bounds, peak, pick_bounds, within
+from cdrisk.scoring.spans import LEAD_IN
+from cdrisk.scoring.subjects import Subject, in_time
+
+HIGH_WBC, LOW_WBC, HIGH_CREATININE = 15, 4, 1.5
+
+
+class Signs(Struct, frozen=True, gc=False):
+    peaks: dict[str, Pick]
+    """By analyte, over all the time that the episode may last."""
+    low_wbc: Observation | None
+
+    @property
+    def doubts(self) -> tuple[Observation, ...]:
+        return self.peaks[WBC].doubts + self.peaks[CREATININE].doubts
+
+    @property
+    def high(self) -> dict[str, Pick]:
+        """The peaks that meet an IDSA limit, or may."""
+        return {name: pick for name, pick in self.peaks.items() if pick.observations and _meets_limit(name, pick)}
+
+
+def signs_of(chart: Chart, episode: Subject) -> Signs:
+    window = episode.anchor - LEAD_IN, episode.reach or episode.anchor
+    counts = within(chart.standing(WBC), window)
+    low = [one for one in counts if one.value is not None and bounds(one)[1] < LOW_WBC]
+    peaks = {WBC: peak(counts), CREATININE: peak(within(chart.standing(CREATININE), window))}
+    return Signs(peaks, min(low, key=lambda one: (bounds(one)[1], in_time(one))) if low else None)
+
+
+def _meets_limit(analyte: str, pick: Pick) -> bool:
+    most = pick_bounds(pick)[1]
+    return most >= HIGH_WBC if analyte == WBC else most > HIGH_CREATININE
