@@ -31,6 +31,7 @@ LAYOUTS = {
     "two ranks": "sample,k__Bacteria,g__Bacteroides,g__Blautia\nS1,1230,1200,30\nS2,45,0,45\n",
     "sparse BIOM": json.dumps(BIOM | {"matrix_type": "sparse", "data": [[0, 0, 1200], [1, 0, 30], [1, 1, 45]]}),
     "dense BIOM": json.dumps(BIOM | {"matrix_type": "dense", "data": [[1200, 0], [30, 45]]}, indent=1),
+    "a number among the names": "name\tS1\tS2\n-1\t0\t0\nBacteroides\t1200\t0\nBlautia\t30\t45\n",
     "a workbook": workbook(A=[["Sample", "Bacteroides", "Blautia"], ["S1", 1200, 30], ["S2", 0, 45]]),
 }
 
@@ -60,6 +61,67 @@ def test_numbered_otus_take_only_a_neighbour_of_their_own_name(tmp_path):
 
 def test_of_several_cutoffs_the_usual_one_is_read():
     assert abundances(SHARED + "0.05\tS1\t2\t1200\t30\n", taxonomy=TAXONOMY) == EXPECTED
+
+
+def test_mothurs_table_of_asvs_is_read_as_its_table_of_otus_is():
+    shared = SHARED.replace("numOtus", "numASVs").replace("Otu", "ASV").replace("0.03", "ASV")
+    assert abundances(shared, taxonomy=TAXONOMY.replace("Otu", "ASV")) == EXPECTED
+
+
+@pytest.mark.parametrize("header", ["", "taxon\tS1\n", "# motus version 2\n#consensus_taxonomy\tS1\n"])
+@pytest.mark.parametrize("unassigned", ["-1", "unassigned"])
+def test_unassigned_reads_may_come_first(header, unassigned):
+    table = f"{header}{unassigned}\t70\nBlautia obeum\t30\nDorea longicatena\t5\n"
+    expected = {"unclassified": 70, "g__Blautia;s__Blautia_obeum": 30, "g__Dorea;s__Dorea_longicatena": 5}
+    assert abundances(table, name="S1.tsv") == {"S1": expected}
+
+
+def test_krakenuniq_counts_each_read_once():
+    rows = [
+        "%,reads,taxReads,kmers,dup,cov,taxID,rank,taxName",
+        "10,100,100,900,1.1,NA,0,no rank,unclassified",
+        "90,900,0,800,1.2,3.5e-05,2,superkingdom,  Bacteria",
+        "90,900,300,700,1.2,0.01,572511,genus,    Blautia",
+        "60,600,500,600,1.2,0.01,40520,species,      Blautia obeum",
+        "10,100,100,500,1.2,0.01,411459,strain,        Blautia obeum X1",
+    ]
+    report = "# KrakenUniq v1.0.4\n# CL:krakenuniq\n\n" + "\n".join(rows).replace(",", "\t")
+    profile = profiles(report, name="S1.txt")["S1"]
+    assert profile.method == "kraken"
+    assert profile.abundances == {"unclassified": 100, "g__Blautia": 300, "g__Blautia;s__Blautia_obeum": 600}
+
+
+def as_biom(ids, lineages):
+    rows = [{"id": name, "metadata": {"taxonomy": lineage}} for name, lineage in zip(ids, lineages, strict=True)]
+    return json.dumps({"rows": rows, "columns": [{"id": "S1"}], "matrix_type": "dense", "data": [[9], [8]]})
+
+
+def as_qiime(ids, lineages):
+    return "#OTU ID\tS1\ttaxonomy\n" + "".join(f"{n}\t9\t{one}\n" for n, one in zip(ids, lineages, strict=True))
+
+
+@pytest.mark.parametrize("written", [as_biom, as_qiime])
+@pytest.mark.parametrize(
+    ("ids", "second_genus", "method"),
+    [
+        (["OTU_1", "OTU_2"], "Dorea", "16s"),
+        (["0a" * 16, "1b" * 16], "Dorea", "16s"),
+        (["4401", "4402"], "Blautia", "16s"),
+        (["572511", "189330"], "Dorea", "unknown"),
+        (["Blautia", "Dorea"], "Dorea", "unknown"),
+        (["ref_mOTU_1", "ref_mOTU_2"], "Blautia", "unknown"),
+        (["bin.1", "bin.2"], "Blautia", "unknown"),
+    ],
+)
+def test_only_otus_and_asvs_show_that_a_table_is_16s(written, ids, second_genus, method):
+    table = written(ids, ["k__Bacteria; g__Blautia", f"k__Bacteria; g__{second_genus}"])
+    assert profiles(table)["S1"].method == method
+    assert profiles(table, method="shotgun")["S1"].method == "shotgun"
+
+
+def test_a_taxonomy_beside_a_table_does_not_make_it_16s():
+    taxonomy = "Feature ID\tTaxon\nG001\tg__Blautia\nG002\tg__Dorea\n"
+    assert profiles("#OTU ID\tS1\nG001\t9\nG002\t8\n", taxonomy=taxonomy)["S1"].method == "unknown"
 
 
 def test_dada2s_sequences_find_their_taxa():

@@ -1,4 +1,4 @@
-"""The reports of Kraken 1 and 2, and Bracken's in the same layout."""
+"""The reports of Kraken 1 and 2, Bracken's in the same layout, and KrakenUniq's."""
 
 import re
 
@@ -8,14 +8,18 @@ from cdrisk.contracts.errors import Reason, Refused
 from cdrisk.formats.profiles.table import ProfileTable
 from cdrisk.formats.tables.sheets import Sheet
 
-# Percent, reads in the clade, reads of its own, perhaps two counts of minimizers, rank, id, indented name.
+# Percent, reads in the clade, reads of its own, any figures on k-mers, rank and id, indented name.
+# Kraken writes a letter for the rank and then the id. KrakenUniq writes the id and then the rank in words.
 _ROW = re.compile(
-    r" *[\d.]+\t\d+\t(?P<reads>\d{1,15})\t(?:\d+\t\d+\t)?(?P<rank>[A-Z]\d*|-)\t\d+\t(?P<indent> *+)(?P<name>.+)"
+    r" *[\d.e+-]+\t\d+\t(?P<reads>\d{1,15})\t(?:(?:[\d.e+-]+|NA|-?nan)\t){0,6}"
+    r"(?:(?P<letter>[A-Z]\d*|-)\t\d+|\d+\t(?P<word>[a-z][a-z ]*))\t(?P<indent> *+)(?P<name>.+)"
 )
+_WORDS = ("domain", "phylum", "class", "order", "family", "genus", "species")
+_RANKS = {name: word[0] for word in _WORDS for name in (word, word[0].upper())} | {"superkingdom": "d"}
 
 
 def is_report(sheet: Sheet) -> bool:
-    return any(_ROW.fullmatch(record) for record in sheet.records[:5])
+    return any(_ROW.fullmatch(record) for record in sheet.records[:10])
 
 
 def read_report(sheet: Sheet) -> ProfileTable:
@@ -32,8 +36,8 @@ def read_report(sheet: Sheet) -> ProfileTable:
         while above[-1][0] >= depth:
             above.pop()
         ranks = above[-1][1]
-        if row["rank"] in ("D", "P", "C", "O", "F", "G", "S"):
-            ranks = ranks | {row["rank"].lower(): row["name"].strip()[:100]}
+        if rank := _RANKS.get(row["letter"] or row["word"]):
+            ranks = ranks | {rank: row["name"].strip()[:100]}
         above.append((depth, ranks))
         lineages.append(";".join(f"{rank}__{name}" for rank, name in ranks.items()) or "unclassified")
         reads.append(float(row["reads"]))

@@ -10,7 +10,7 @@ import numpy as np
 from cdrisk.contracts.errors import Reason, Refused
 from cdrisk.formats.profiles import kraken, metaphlan
 from cdrisk.formats.profiles.lineages import lineage_reader, rank_columns
-from cdrisk.formats.profiles.names import are_feature_ids, are_taxa
+from cdrisk.formats.profiles.names import are_feature_ids, are_taxa, is_taxon
 from cdrisk.formats.profiles.table import ProfileTable
 from cdrisk.formats.tables.analyte_names import names_analyte
 from cdrisk.formats.tables.columns import find_roles, key, role_of
@@ -20,6 +20,8 @@ from cdrisk.formats.tables.packing import check_cells
 
 _LOOK, _LOOK_CELLS = 50, 200_000
 _LOST = re.compile(r"n/?a|nan|null|-|#\S+", re.IGNORECASE)
+# mothur names this column after the kind of feature that it counts.
+_FEATURE_COUNT = re.compile(r"num[ _]?(?:otu|asv|phylo|phylotype)s", re.IGNORECASE)
 _REFERENCE = re.compile(r"ref-[0-9a-f]{16}")
 # What a column of amounts is called in a file of one sample, or in a long table. The first found is used.
 _AMOUNTS = (
@@ -30,7 +32,7 @@ _ABOUT_A_SAMPLE = ("patient_id", "authority", "specimen_id", "collected_at", "co
 # Numbers about a sample or a feature, which are neither a taxon nor a sample.
 _NOT_AMOUNTS = TOTALS | {
     *("totalreads", "reads", "depth", "age", "bmi", "sex", "year", "day", "visit", "batch", "run", "label"),
-    *("numotus", "size", "length", "confidence", "ncbitaxid", "cladetaxid", "taxid", "taxonomyid", "id"),
+    *("size", "length", "confidence", "ncbitaxid", "cladetaxid", "taxid", "taxonomyid", "id"),
     *("note", "notes", "comment", "comments", "remarks", "description", "group"),
 }
 
@@ -39,9 +41,11 @@ def layout_of(grid: Grid) -> Callable[[], ProfileTable] | None:
     """What reads this table, if it holds profiles. Only its first rows are looked at."""
     if kraken.is_report(grid.sheet):
         return partial(kraken.read_report, grid.sheet)
-    if grid.find("numOtus") is not None and grid.find("Group") is not None:
-        return partial(_mothur, grid)
-    if are_taxa(grid.header[:1]) and len(grid.header) == 2 and is_number(grid.header[1]):
+    # A row labelled ASV looks more like a header than mothur's own does, so that is looked for above it too.
+    for top, record in enumerate(grid.sheet.records[: len(grid.preamble) + 1]):
+        if _is_shared_header(grid.sheet.cells(record)[:5]):
+            return partial(_mothur, Grid(grid.sheet, grid.room, top))
+    if len(grid.header) == 2 and is_number(grid.header[1]) and is_taxon(grid.header[0]):
         grid = Grid(grid.sheet, grid.room, top=-1)
         grid.header = ["taxon", "abundance"]
     amounts = _amount_columns(grid)
@@ -64,6 +68,10 @@ def layout_of(grid: Grid) -> Callable[[], ProfileTable] | None:
     return partial(_samples_as_columns, grid, column, amounts, amount is not None) if amounts else None
 
 
+def _is_shared_header(names: list[str]) -> bool:
+    return "group" in map(key, names) and any(map(_FEATURE_COUNT.fullmatch, names))
+
+
 def _head(grid: Grid) -> list[list[str]]:
     return list(grid.sound_rows(min(_LOOK, _LOOK_CELLS // len(grid.header) + 1)))
 
@@ -84,7 +92,7 @@ def _amount_columns(grid: Grid) -> list[int]:
 
 
 def _holds_amounts(name: str) -> bool:
-    return bool(name) and not role_of(name) and key(name) not in _NOT_AMOUNTS
+    return bool(name) and not role_of(name) and key(name) not in _NOT_AMOUNTS and not _FEATURE_COUNT.fullmatch(name)
 
 
 def _feature_column(grid: Grid) -> int | None:
@@ -95,7 +103,8 @@ def _feature_column(grid: Grid) -> int | None:
     if grid.find("new_est_reads", "taxonomy_lvl") is not None:
         return grid.find("name")
     texts = {n: cells for n in range(len(roles)) if (cells := [row[n] for row in head if row[n]])}
-    texts = {n: cells for n, cells in texts.items() if not is_number(cells[0])}
+    # A column of names may hold a number: mOTUs calls its unassigned reads -1.
+    texts = {n: cells for n, cells in texts.items() if not all(map(is_number, cells[:2]))}
     named = (n for n, cells in texts.items() if are_feature_ids(cells))
     marked = (n for n in texts if roles[n] == "lineage")
     # Sorted names may not reach a known genus in the first rows, so whole columns are searched.
@@ -221,7 +230,8 @@ def _features(grid: Grid, column: int) -> tuple[list[str], list[str] | None]:
         return features, [f"{rank[:1].lower()}__{name}" for rank, name in zip(ranks, features, strict=True)]
     if (lineage_of := lineage_reader(grid)) and role_of(grid.header[column]) != "lineage":
         lineages = [lineage_of(grid.row(row)) for row in range(len(grid))]
-        return (features if are_feature_ids(features) else lineages), lineages
+        are_ids = are_feature_ids(features) or all(map(str.isdecimal, features))
+        return (features if are_ids else lineages), lineages
     return features, None
 
 

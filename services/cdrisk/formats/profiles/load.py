@@ -12,7 +12,7 @@ from cdrisk.formats.profiles.artifacts import unwrapped
 from cdrisk.formats.profiles.biom import is_biom, read_biom
 from cdrisk.formats.profiles.layouts import layout_of
 from cdrisk.formats.profiles.lineages import neighbours
-from cdrisk.formats.profiles.names import are_feature_ids, are_taxa
+from cdrisk.formats.profiles.names import are_amplicons, are_feature_ids, are_taxa
 from cdrisk.formats.profiles.table import UNKNOWN_METHOD, ProfileTable
 from cdrisk.formats.source import Source
 from cdrisk.formats.tables.grid import Grid, grids_if_any, read_grid
@@ -52,11 +52,7 @@ def complete(
     table: ProfileTable, source: Source, taxonomy: Mapping[str, str] | None, method: str | None
 ) -> ProfileTable:
     """Adds the lineages and the method. Raises Refused."""
-    usual = UNKNOWN_METHOD
-    if table.lineages is not None and table.lineages != table.features:
-        usual = "16s"
-    elif table.lineages is None and (are_feature_ids(table.features) or not are_taxa(table.features)):
-        usual = "16s"
+    if table.lineages is None and (are_feature_ids(table.features) or not are_taxa(table.features)):
         if taxonomy is not None:
             table.classify(taxonomy)
         elif not table.reference:
@@ -65,7 +61,8 @@ def complete(
         with np.errstate(all="ignore"):
             table.lineages = metaphlan.mark_subtotals(table.features, table.amounts)
             table.amounts[:, metaphlan.repeated_ranks(table.lineages, table.amounts)] = 0
-    table.method = table.method or (method or usual).lower()
+    shown = "16s" if table.lineages and are_amplicons(table.features, table.lineages) else UNKNOWN_METHOD
+    table.method = table.method or (method or shown).lower()
     return table
 
 
