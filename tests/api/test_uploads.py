@@ -52,10 +52,28 @@ def test_different_spectra_under_one_file_name_are_not_taken_for_replicates(post
         ([("A/1.txt", ONE), ("B/1.txt", OTHER)], ["A/1", "B/1"]),
         ([("run.zip", zipped({"1.txt": ONE})), ("run.zip", zipped({"2.txt": OTHER}))], ["1", "2"]),
         ([("run.zip", zipped({"1_0_A1.txt": ONE, "1_0_A2.txt": OTHER}))] * 2, ["1"]),
+        ([("a.zip", zipped({"1.txt": ONE})), ("b.zip", zipped({"1.txt": OTHER}))], ["a.zip/1", "b.zip/1"]),
+        ([("1.txt", ONE), ("b.zip", zipped({"1.txt": OTHER}))], ["1", "b.zip/1"]),
         ([("events.json", native(COUNTS)), ("events.json", native(COUNTS + 1))], ["P1"]),
     ],
-    ids=["sent twice", "two spots", "with folders", "other samples", "replicates sent twice", "named within"],
+    ids=[
+        "sent twice",
+        "two spots",
+        "with folders",
+        "other samples",
+        "replicates sent twice",
+        "two zips",
+        "loose and zipped",
+        "named within",
+    ],
 )
 def test_files_that_leave_no_doubt_of_their_isolates_are_scored(post, files, patients):
     answer = post(*files).json()
     assert ([risk["patient_id"] for risk in answer["risks"]], answer["refused"]) == (patients, [])
+
+
+def test_a_sheet_must_say_which_zips_sample_it_means(post):
+    files = ("a.zip", zipped({"1.txt": ONE})), ("b.zip", zipped({"1.txt": OTHER}))
+    answer = post(*files, samples=("samples.csv", SHEET + b"b.zip/1,P2,2026-03-01T08:00:00Z\n")).json()
+    assert [risk["patient_id"] for risk in answer["risks"]] == ["P2"]
+    assert [(one["reason"], one["where"]) for one in answer["refused"]] == [("ambiguous", "file 1, 1.txt")]

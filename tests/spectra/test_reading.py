@@ -251,7 +251,7 @@ def test_zips_of_one_name_in_two_folders_hold_two_samples(tmp_path, content):
     assert samples_of(decoded(tmp_path)) == ["A/1", "B/1"]
 
 
-def test_zips_of_one_name_keep_the_names_of_their_bruker_samples(tmp_path):
+def test_two_copies_of_a_zip_hold_one_sample(tmp_path):
     written(tmp_path, dict.fromkeys(["A/run.zip", "B/run.zip"], zipped(bruker())))
     assert samples_of(decoded(tmp_path)) == ["S1", "S1"]
 

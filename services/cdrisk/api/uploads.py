@@ -11,7 +11,10 @@ from cdrisk.contracts.errors import Reason, Refusal, Refused
 from cdrisk.formats.readers import read
 from cdrisk.formats.sidecars import context_with
 from cdrisk.formats.source import Context, Found, Item, Items, PassedOver, Source
+from cdrisk.formats.spectra.archives import shared_names
+from cdrisk.formats.spectra.reader import read as read_spectra
 from cdrisk.formats.spectra.reader import recognises as holds_spectra
+from cdrisk.formats.tables.packing import ZIP
 
 
 @dataclass
@@ -33,8 +36,9 @@ class Upload:
 def _several(files: list[Source], context: Context) -> Items:
     """A form drops the folders that told `A/1.txt` from `B/1.txt`, which would pass for replicates. Raises Problem."""
     isolates: dict[tuple[str | None, ...], tuple[int, set[str]]] = {}
+    shared = shared_names(files) if any(source.data.startswith(ZIP) for source in files) else frozenset()
     for number, source in enumerate(files, 1):
-        for item in read(source, context):
+        for item in _read(source, context, shared):
             if isinstance(item, Found) and (event := item.event).spectrum:
                 isolate = source.name, event.authority, event.patient_id, event.specimen_id
                 first, spectra = isolates.setdefault(isolate, (number, set()))
@@ -43,6 +47,14 @@ def _several(files: list[Source], context: Context) -> Items:
                 elif event.event_id not in spectra and holds_spectra(source):
                     raise _namesakes(first, number)
             yield _in_file(item, number)
+
+
+def _read(source: Source, context: Context, shared: frozenset[str]) -> Items:
+    try:
+        is_archive = source.data.startswith(ZIP) and holds_spectra(source)
+        yield from read_spectra(source, context, shared) if is_archive else read(source, context)
+    except Refused as refused:
+        yield refused.refusal
 
 
 def _namesakes(first: int, second: int) -> Problem:

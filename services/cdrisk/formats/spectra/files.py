@@ -56,6 +56,8 @@ def spectra_in(source: Source) -> Found:
         yield from _bundle(bundle, f"{path.as_posix()}/", homes)
     else:
         for item in _limited(_bundle(bundle, "", Counter()) if bundle else _file(source), len(source.data)):
+            if bundle and isinstance(item, Raw):
+                item = item._replace(archive=path.as_posix() if path else source.name)
             yield _apart(item, path.absolute().parts, path.as_posix(), homes) if path else item
 
 
@@ -107,6 +109,8 @@ def _bundle(bundle: Bundle, given_as: str, given_homes: Counter[str]) -> Found:
             shown, among = (given_as + where, given_homes) if given_homes[own] > homes[own] else (where, homes)
             try:
                 for item in (_apart(one, path, shown, among) for one in _member(bundle, path)):
+                    if isinstance(item, Raw) and item.archive:
+                        item = item._replace(archive=given_as + where)
                     yield item if isinstance(item, PassedOver) else _placed(item, where)
             except Refused as refused:
                 yield _placed(refused.refusal, where)

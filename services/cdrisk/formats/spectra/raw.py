@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import datetime
+from hashlib import blake2b
 from typing import NamedTuple
 
 from cdrisk.contracts import limits
@@ -23,6 +24,11 @@ class Raw(NamedTuple):
     at: datetime | None = None
     where: str = ""
     is_named_by_file: bool = False
+    archive: str = ""
+    """The path of the zip that holds it, as that was given."""
+
+    def event_id(self) -> str:
+        return f"spectrum-{blake2b(self.mz.tobytes() + self.intensity.tobytes(), digest_size=12).hexdigest()}"
 
 
 def check_points(count: int) -> None:

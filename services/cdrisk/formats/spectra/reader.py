@@ -1,13 +1,12 @@
 """MALDI-TOF spectra as lab events: one event for each spectrum, one specimen for each sample."""
 
-from hashlib import blake2b
-
 from pydantic import ValidationError
 
-from cdrisk.contracts.errors import Refusal, Refused
+from cdrisk.contracts.errors import Reason, Refusal, Refused
 from cdrisk.contracts.events import Spectrum
 from cdrisk.formats import native
 from cdrisk.formats.source import Context, Found, Items, Source
+from cdrisk.formats.spectra.archives import kept_apart, own_names, shared_names_beside
 from cdrisk.formats.spectra.files import ACQU, FID, holds_spectra, open_bundle, spectra_in
 from cdrisk.formats.spectra.raw import Raw
 from cdrisk.formats.spectra.sniff import HEAD_BYTES, kind_of
@@ -21,18 +20,38 @@ def recognises(source: Source) -> bool:
     return holds_spectra(bundle) if bundle else kind_of(source.data[:HEAD_BYTES]) is not None
 
 
-def read(source: Source, context: Context) -> Items:
-    for item in spectra_in(source):
-        yield _event(item, context) if isinstance(item, Raw) else item
+def read(source: Source, context: Context, shared: frozenset[str] | None = None) -> Items:
+    """`shared` is the `shared_names` of the files that came with this one, where they are not local."""
+    shared = shared_names_beside(source) if shared is None else shared
+    items = (_event(item, context, shared) if isinstance(item, Raw) else item for item in spectra_in(source))
+    return items if source.name else _as_one_delivery(items)
 
 
-def _event(raw: Raw, context: Context) -> Found | Refusal:
-    digest = blake2b(raw.mz.tobytes() + raw.intensity.tobytes(), digest_size=12).hexdigest()
-    event_id = f"spectrum-{digest}"
-    names = [name for name in raw.names if name in (context.samples or ())] or raw.names or [event_id]
+def _as_one_delivery(items: Items) -> Items:
+    """A record has no name, and nothing shows what other records call their samples."""
+    found: list[Found] = []
+    try:
+        for item in items:
+            if isinstance(item, Found):
+                found.append(item)
+            else:
+                yield item
+    except Refused as refused:
+        yield refused.refusal
+    for one, event in zip(found, kept_apart([one.event for one in found]), strict=True):
+        yield one._replace(event=event)
+
+
+def _event(raw: Raw, context: Context, shared: frozenset[str]) -> Found | Refusal:
+    event_id, sheet = raw.event_id(), context.samples or {}
+    names = own_names(raw, shared) or [event_id]
+    listed = [name for name in names if name in sheet]
+    if not listed and any(name in sheet for name in raw.names):
+        message = "a sample of this name is also outside this zip: list each in the sample sheet, as in run.zip/1"
+        return Refusal(reason=Reason.AMBIGUOUS, message=message, where=raw.where, found=names[0])
     try:
         spectrum = Spectrum(raw.mz.tolist(), raw.intensity.tolist())
-        return Found(context.sample_event(names[0], event_id, raw.at, spectrum=spectrum), raw.where)
+        return Found(context.sample_event((listed or names)[0], event_id, raw.at, spectrum=spectrum), raw.where)
     except Refused as refused:
         return refused.refusal.model_copy(update={"where": raw.where})
     except ValidationError as error:
