@@ -105,7 +105,47 @@ def test_a_jwk_set_may_hold_several_kinds_of_key(tmp_path):
     (tmp_path / "jwks").write_text(json.dumps({"keys": keys}))
     authenticator = Authenticator(Settings(jwt_key_file=tmp_path / "jwks", **CLAIMS))
     for headers in (bearer(), bearer(other, "RS384")):
-        assert authenticator.caller({b"authorization": headers["authorization"].encode()}) == "jwt:dr-who"
+        assert authenticator.caller({b"authorization": headers["authorization"].encode()}, "/") == "jwt:dr-who"
+
+
+BASE = "https://ehr.example/cdrisk"
+DISCOVERY, SERVICE, SCORE = "/cds-services", "/cds-services/cdrisk-patient-view", "/v1/score"
+
+
+def opened_by(headers, tmp_path, setting, signer=SIGNER):
+    (tmp_path / "key").write_bytes(signer.public_key().public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo))
+    authenticator = Authenticator(Settings(jwt_key_file=tmp_path / "key", jwt_issuer="ehr", jwt_audience=setting))
+    sent = {b"authorization": headers["authorization"].encode(), b"host": b"other.example"}
+    return [path for path in (DISCOVERY, SERVICE, SCORE) if authenticator.caller(sent, path)]
+
+
+@pytest.mark.parametrize("setting", [BASE, BASE + "/", BASE + DISCOVERY, BASE + DISCOVERY + "/", BASE + SERVICE])
+@pytest.mark.parametrize("path", [DISCOVERY, SERVICE, SCORE])
+def test_a_token_for_an_endpoint_opens_that_one_alone(tmp_path, setting, path):
+    assert opened_by(bearer(aud=BASE + path), tmp_path, setting) == [path]
+    assert opened_by(bearer(aud="https://other.example" + path), tmp_path, setting) == []
+
+
+@pytest.mark.parametrize(
+    ("audience", "setting", "count"), [("cdrisk", "cdrisk", 3), (BASE, BASE, 3), (BASE, BASE + SERVICE, 0)]
+)
+def test_only_a_setting_that_names_no_endpoint_opens_them_all(tmp_path, audience, setting, count):
+    assert len(opened_by(bearer(aud=audience), tmp_path, setting)) == count
+
+
+def test_the_server_checks_a_token_against_the_path_called(tmp_path):
+    (tmp_path / "key").write_bytes(SIGNER.public_key().public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo))
+    settings = {"jwt_key_file": tmp_path / "key", "jwt_issuer": "ehr", "jwt_audience": BASE + SERVICE}
+    with Process(tmp_path, "serve", **settings) as server:
+        tokens = [bearer(aud=url) for url in (BASE + DISCOVERY, BASE + SERVICE, server.url + DISCOVERY)]
+        assert [httpx.get(server.url + DISCOVERY, headers=token).status_code for token in tokens] == [200, 401, 401]
+
+
+@pytest.mark.parametrize(("curve", "algorithm"), [(ec.SECP384R1, "ES384"), (ec.SECP521R1, "ES512")])
+def test_each_curve_that_loads_verifies_its_own_tokens(tmp_path, curve, algorithm):
+    signer = ec.generate_private_key(curve())
+    assert opened_by(bearer(signer, algorithm), tmp_path, "cdrisk", signer)
+    assert not opened_by(bearer(signer, algorithm), tmp_path, "cdrisk")
 
 
 @pytest.mark.parametrize(

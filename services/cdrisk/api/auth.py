@@ -14,7 +14,12 @@ from cdrisk.contracts.settings import Settings, read_secret
 
 SHORTEST_KEY = 16
 # No HMAC: a public key must never serve as a shared secret.
-ALGORITHMS = {"RSA": ["RS256", "RS384", "RS512", "PS256"], "EC": ["ES256", "ES384"], "Ed": ["EdDSA"]}
+ALGORITHMS = {
+    "RSA": ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512"],
+    "EC": ["ES256", "ES384", "ES512"],
+    "Ed": ["EdDSA"],
+}
+_HOOKS_URL = re.compile(r"(?P<base>https?://.+?)/cds-services(?:/[^/]+)?/?")
 
 
 def is_loopback(host: str) -> bool:
@@ -28,7 +33,7 @@ class Authenticator:
     def __init__(self, settings: Settings) -> None:
         self._keys = _api_keys(read_secret(settings.api_keys, settings.api_keys_file))
         self._jwt_keys = _jwt_keys(settings)
-        self._claims = {"issuer": settings.jwt_issuer, "audience": settings.jwt_audience}
+        self._issuer, self._audience = settings.jwt_issuer, settings.jwt_audience or ""
         self.is_required = bool(self._keys or self._jwt_keys)
         if not self.is_required and not is_loopback(settings.host):
             raise CdriskError(
@@ -36,25 +41,36 @@ class Authenticator:
                 "Set api_keys, api_keys_file or jwt_key_file, as docs/security.md tells."
             )
 
-    def caller(self, headers: Mapping[bytes, bytes]) -> str | None:
+    def caller(self, headers: Mapping[bytes, bytes], path: str) -> str | None:
         """None means that the request must be refused."""
         if not self.is_required:
             return "anonymous"
         token = headers.get(b"x-api-key") or _token(headers.get(b"authorization", b""))
         digest = sha256(token).digest()
         holders = [caller for caller, key in self._keys if hmac.compare_digest(key, digest)]
-        return f"key:{holders[0]}" if holders else self._subject(token)
+        return f"key:{holders[0]}" if holders else self._subject(token, path)
 
-    def _subject(self, token: bytes) -> str | None:
+    def _subject(self, token: bytes, path: str) -> str | None:
         for key, algorithms in self._jwt_keys:
             import jwt
 
+            audiences = _audiences(self._audience, path)
             try:
-                claims = jwt.decode(token, key, algorithms, {"require": ["exp"]}, leeway=30, **self._claims)  # type: ignore[arg-type]
+                claims = jwt.decode(
+                    token, key, algorithms, {"require": ["exp"]}, audience=audiences, issuer=self._issuer, leeway=30
+                )
             except jwt.PyJWTError:
                 continue
             return f"jwt:{claims.get('sub', claims['iss'])}"
         return None
+
+
+def _audiences(setting: str, path: str) -> list[str]:
+    """What a token for `path` may name. The URL comes from the setting, as a caller chooses its Host header."""
+    hooks = _HOOKS_URL.fullmatch(setting)
+    endpoint = (hooks["base"] if hooks else setting.rstrip("/")) + path
+    names_another_endpoint = hooks and setting.rstrip("/") != endpoint
+    return [endpoint] if names_another_endpoint else [endpoint, setting]
 
 
 def _token(authorization: bytes) -> bytes:

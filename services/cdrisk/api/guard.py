@@ -71,7 +71,7 @@ class Guard:
     async def _admit(self, scope: Scope, receive: Receive) -> Receive:
         headers = dict(scope["headers"])
         self._check_origin(headers, scope["method"])
-        scope["user"] = self._authenticator.caller(headers)
+        scope["user"] = self._authenticator.caller(headers, scope["path"])
         if scope["user"] is None:
             challenge = {"WWW-Authenticate": 'Basic realm="cdrisk", Bearer realm="cdrisk"'}
             raise Problem(401, "Send an API key or a JWT as a bearer token.", headers=challenge)
