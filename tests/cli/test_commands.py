@@ -105,7 +105,7 @@ def assert_tells_the_story(output):
     assert {question for question, _, evidence in answers if evidence} == QUESTIONS
     assert {"guideline", "internal", "literature", "synthetic"} <= {evidence for _, _, evidence in answers}
     idsa = [label for question, label, _ in answers if question == "idsa-severity"]
-    assert idsa == ["abstained", "non-severe", "severe", "severe", "withdrawn"]
+    assert idsa == ["abstained", "non-severe", "severe", "severe", "severe", "withdrawn"]
     assert "cdi-diagnosis-immune" in output
 
 
@@ -128,6 +128,6 @@ def test_the_demo_can_keep_serving_while_patients_arrive(tmp_path):
 
 
 def test_score_says_how_much_it_passed_over(tmp_path, events):
-    other = write_events(tmp_path / "other.jsonl", [event(results=[{"analyte": "CREA", "value": 2, "unit": "mg/dL"}])])
+    other = write_events(tmp_path / "other.jsonl", [event(results=[{"analyte": "UREA", "value": 2, "unit": "mg/dL"}])])
     assert "passed over" not in run_cdrisk("score", events, "--timezone", "UTC").stderr
     assert "unknown codes: 1." in run_cdrisk("score", events, other, "--timezone", "UTC").stderr

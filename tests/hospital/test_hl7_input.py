@@ -35,7 +35,7 @@ def test_a_structured_number_keeps_its_comparator(written, read):
     assert (crp.value, crp.comparator) == read
 
 
-@pytest.mark.parametrize("written", ["<>^23", "^1^:^256", "^1^-^5", "^1^^5", "^2^+", "1~2", "1,600", "NaN", '""', ""])
+@pytest.mark.parametrize("written", ["<>^23", "^1^:^256", "^1^-^5", "^1^^5", "^2^+", "1~2", "1,6,0", "NaN", '""', ""])
 def test_what_is_not_one_number_is_refused_and_charted_as_unusable(written):
     record = oru(obx(CRP, written, kind="SN"), obx())
     assert (values(record), reasons(record)) == ([None, 18.2], ["bad_value"])

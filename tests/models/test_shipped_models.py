@@ -5,6 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from cdrisk.cli.main import cdrisk
+from cdrisk.formats.phrases import analyte_title
 from cdrisk.registry.store import CARD, GRAPH, Registry
 from cdrisk.training.shipped import ACTIVE, INACTIVE
 from tests.support import event, json_lines, write_events
@@ -178,7 +179,7 @@ def test_a_model_abstains_on_another_profiler(score, name):
     patient = PATIENTS[name][2]
     [risk] = score(name, patient | stool(patient["profile"]["abundances"], "metaphlan4"))
     assert risk["status"] == "abstained"
-    assert patient["profile"]["method"] in risk["reason"]
+    assert patient["profile"]["method"] in risk["reason"].lower()
 
 
 @pytest.mark.parametrize("name", taking("lab"))
@@ -186,7 +187,7 @@ def test_a_model_abstains_without_any_one_of_its_markers(score, name):
     for analyte in (spec.analyte for spec in manifest_of(name).inputs if spec.kind == "lab"):
         [risk] = score(name, PATIENTS[name][0] | {analyte: None})
         assert risk["status"] == "abstained"
-        assert analyte in risk["reason"]
+        assert analyte_title(analyte) in risk["reason"]
 
 
 @pytest.mark.parametrize("name", ["cdi-diagnosis", "cdi-diagnosis-formula"])

@@ -7,6 +7,7 @@ from cdrisk.cli.kafka import bus_at
 from cdrisk.cli.options import bootstrap_option
 from cdrisk.cli.output import progress, say
 from cdrisk.contracts.events import LabEvent
+from cdrisk.formats.spectra.archives import kept_apart
 from cdrisk.stream import feed
 
 
@@ -17,6 +18,7 @@ def publish(files: Files, bootstrap: str | None) -> None:
     """Send FILES, in any format that cdrisk reads, to the lab topic as native events."""
     events: list[LabEvent] = []
     files.updates(events)
+    events = kept_apart(events)
     with bus_at(bootstrap) as bus, progress("Publishing", len(events)) as advance:
 
         def zoned() -> Iterator[LabEvent]:

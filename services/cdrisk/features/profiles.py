@@ -13,7 +13,7 @@ from cdrisk.contracts.events import Profile
 from cdrisk.contracts.inputs import ProfileInput
 from cdrisk.contracts.observations import TidyProfile
 from cdrisk.features.arrays import Floats
-from cdrisk.features.taxonomy import short_lineage, taxon_at
+from cdrisk.features.taxonomy import UNCLASSIFIED, short_lineage, spellings, taxon_at
 
 MOST_READS = 1e18
 # Older databases leave C. difficile at its family.
@@ -68,7 +68,8 @@ class Shares:
         self._spec = spec
         columns = _Columns(spec)
         self._column_of = columns.__getitem__
-        self._genus, self._family = map(columns.of_taxon.get, (C_DIFFICILE_GENUS, UNRESOLVED_FAMILY))
+        self._genus = spec.taxa.index(C_DIFFICILE_GENUS) if C_DIFFICILE_GENUS in spec.taxa else None
+        self._family = columns.of_taxon[UNRESOLVED_FAMILY]
 
     def __call__(self, profiles: Sequence[TidyProfile]) -> tuple[Floats, dict[int, str]]:
         """A row for each profile, and why some of the rows cannot be used."""
@@ -121,11 +122,21 @@ class _Columns(dict[str, int]):
     def __init__(self, spec: ProfileInput) -> None:
         self._level = spec.level
         self.of_taxon = {taxon: column for column, taxon in enumerate(spec.taxa)}
-        self.of_taxon.setdefault(UNRESOLVED_FAMILY, len(spec.taxa))
+        # A model that was trained before two names were pooled still gets each under its own.
+        self._unpooled = {}
+        for column, taxon in enumerate(spec.taxa):
+            pooled = taxon_at(spec.level, f"s__{taxon}" if spec.level == "species" else taxon)
+            if pooled not in (taxon, UNCLASSIFIED):
+                self._unpooled[taxon] = column
+                self.of_taxon.setdefault(pooled, column)
+        # A model that learnt from an older database knows C. difficile only within its family.
+        self.of_taxon.setdefault(C_DIFFICILE_GENUS, self.of_taxon.setdefault(UNRESOLVED_FAMILY, len(spec.taxa)))
         self._unknown = len(spec.taxa) + 1
 
     def __missing__(self, lineage: str) -> int:
         column = self.of_taxon.get(taxon_at(self._level, lineage), self._unknown)
+        if self._unpooled:
+            column = next((self._unpooled[name] for name in spellings(lineage) if name in self._unpooled), column)
         if len(self) < limits.TAXA_PER_PROFILE:
             self[lineage] = column
         return column

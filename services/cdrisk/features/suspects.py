@@ -5,6 +5,8 @@ from functools import lru_cache
 
 from cdrisk.features.analytes import CREATININE, LOOK_ALIKES, NAAT, SITE_CHOICES, WBC
 
+# The coding system of the answers that cdrisk writes as HL7 v2.
+OWN_SYSTEM = "99CDR"
 # The numbers are SNOMED CT's for the organism and its toxin B.
 C_DIFFICILE = re.compile(
     r"(?<![a-z])(?:c[\W_]{0,2}dif(?:f|\b|pcr|tox)|tcd[ab]\b)|difficile|clostridi\w+[\W_]diff\b|\b(?:5933001|96001009)\b",
@@ -51,7 +53,7 @@ def may_be_a_result(code: str, name: str) -> bool:
     text = _words(bare, name)
     return not (
         bare in LOOK_ALIKES
-        or system == "99CDR"
+        or system == OWN_SYSTEM
         or _NO_RESULT.search(text)
         or _ANTIBODY.search(text)
         or (_GDH.search(text) and not _SHOWS_TOXIN.search(text))

@@ -1,6 +1,7 @@
 """One name for a taxon, however a pipeline or its database spells it."""
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 
 from cdrisk.features.renamed_taxa import HIGHER_TAXA, MISPLACED, RENAMED, RENAMED_SPECIES, SPLIT_FROM
@@ -82,6 +83,13 @@ def taxon_at(level: str, lineage: str) -> str:
     name = _pooled(name)
     is_genus = rank == "g" and name not in HIGHER_TAXA and not _higher_taxon(name)
     return name if is_genus or name in _GENUS_AT_ANY_RANK else f"{name}_{UNCLASSIFIED}"
+
+
+def spellings(lineage: str) -> Iterator[str]:
+    """The names of a lineage's deepest ranks as its own database has them, and without their last suffix."""
+    for part in reversed(short_lineage(lineage).split(";")):
+        ending = "" if part[0] in "gs" else f"_{UNCLASSIFIED}"
+        yield from (name + ending for name in (part[3:], _SUFFIX.sub("", part[3:])))
 
 
 def _pooled(name: str) -> str:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from cdrisk.contracts.errors import Reason, Refused
+from cdrisk.features.suspects import OWN_SYSTEM
 from cdrisk.formats.coded import SPECIMENS_PER_ORDER, Coding, Test
 from cdrisk.formats.hl7v2.syntax import ABSENT, Message, Segment, Syntax
 
@@ -60,7 +61,8 @@ class Order:
 def is_cancellation(segment: Segment, syntax: Syntax) -> bool:
     """Of an OBR or an ORC."""
     if segment[0] == "OBR":
-        return syntax.first(segment[25]).upper() == "X"
+        # Our own abstentions have this status too, and a feed may bring them back.
+        return syntax.first(segment[25]).upper() == "X" and not segment[4].endswith(OWN_SYSTEM)
     return syntax.first(segment[1]).upper() in _CANCELS or syntax.first(segment[5]).upper() == "CA"
 
 

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from cdrisk.contracts.risks import Risk
+from cdrisk.features.suspects import OWN_SYSTEM
 from cdrisk.formats.explanation import details, headline, series_id, title
 from cdrisk.formats.hl7v2.syntax import NULL
 from cdrisk.formats.patient_ids import OID
 
-_SYSTEM = "99CDR"
 # For OBR-25 and OBX-11.
 _STATUSES = {"scored": ("F", "F"), "abstained": ("X", "X"), "withdrawn": ("C", "W")}
 _ESCAPES = str.maketrans(
@@ -28,7 +28,7 @@ def write_risk(risk: Risk, corrects: bool = False) -> bytes:
         **{2: "^~\\&", 3: "CDRISK", 7: time, 9: "ORU^R01^ORU_R01", 10: _escape(risk.risk_id[:20])},
         **{11: "T" if risk.model.evidence == "synthetic" else "P", 12: "2.5.1", 18: "UNICODE UTF-8"},
     }
-    test = f"{question}^{_escape(title(risk))}^{_SYSTEM}"
+    test = f"{question}^{_escape(title(risk))}^{OWN_SYSTEM}"
     flag = "A" if risk.alert else ""
     segments = [
         # MSH-1 is the field separator itself.
@@ -43,7 +43,7 @@ def write_risk(risk: Risk, corrects: bool = False) -> bytes:
         segments.append(_segment("NTE", {1: str(number), 2: "L", 3: _escape(line)}))
     # Every message has them all, so that a receiver which updates by code keeps no stale number.
     for number, (name, kind, value) in enumerate(_values(risk), 2):
-        code = f"{question}.{name}^{name}^{_SYSTEM}"
+        code = f"{question}.{name}^{name}^{OWN_SYSTEM}"
         own_status = "W" if status == "W" and not value else "C" if order_status == "C" else "F" if value else "X"
         value = value or (NULL if own_status == "C" else "")
         segments.append(_segment("OBX", {1: str(number), 2: kind, 3: code, 5: value, 11: own_status, 14: time}))
