@@ -1,5 +1,5 @@
 #!/bin/sh
-# Makes the site's registry and the topics, and leaves alone what exists. The arguments go to `cdrisk topics create`.
+# Makes the site's registry and the topics, and adds only what they lack. The arguments go to `cdrisk topics create`.
 set -eu
 
 if [ ! -d "$CDRISK_REGISTRY" ]; then
@@ -8,5 +8,7 @@ if [ ! -d "$CDRISK_REGISTRY" ]; then
     cdrisk models init "$draft"
     mv "$draft" "$CDRISK_REGISTRY"
     echo "Moved them to $CDRISK_REGISTRY." >&2
+else
+    cdrisk models init "$CDRISK_REGISTRY"
 fi
 exec cdrisk topics create "$@"

@@ -85,6 +85,16 @@ groups:
             Fix the feed, or the site's codes, units or time zone, and run `cdrisk dead-letters resend`.
             This alert ends an hour after the last letter, whether or not they were sent again.
 
+      - alert: CdriskUnmappedCodes
+        expr: sum(increase(cdrisk_unmapped_results_total{stage="intake"}[1h])) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: Results that may be of C. difficile, a WBC or a creatinine came under codes that are not mapped.
+          description: |
+            Their patients get no reassurance, and a positive test among them raises no alert.
+            Run `cdrisk codes --passed-over`: those that raise doubt come first. Map or ignore each in the
+            settings, restart the workers, and run `cdrisk dead-letters resend`.
+
       - alert: CdriskSessionsRestarting
         expr: increase(cdrisk_session_restarts_total[30m]) > 5
         labels: { severity: warning }
