@@ -71,8 +71,8 @@ def event(patient="P1", day=0, **fields):
     }
 
 
-def decode_bytes(data, name="", **site):
-    context = Context(Site(**site))
+def decode_bytes(data, name="", is_stream=False, **site):
+    context = Context(Site(**site), is_stream=is_stream)
     return decode(read(Source(data, name), context), context, datetime.now(UTC))
 
 

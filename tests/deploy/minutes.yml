@@ -110,6 +110,16 @@ tests:
           - { labels: '{alertname="CdriskModelErrors", model="new"}', value: 1 }
       - { expr: *faults, eval_time: 130m }
 
+  - name: the stream meets an unmapped result, and one over HTTP is its caller's to see
+    interval: 1m
+    input_series:
+      - { series: 'cdrisk_unmapped_results_total{stage="intake"}', values: 0x10 1x70 }
+      - { series: 'cdrisk_unmapped_results_total{stage="http"}', values: 0+1x80 }
+    promql_expr_test:
+      - { expr: &unmapped 'count(ALERTS{alertstate="firing", alertname="CdriskUnmappedCodes"})', eval_time: 9m }
+      - { expr: *unmapped, eval_time: 12m, exp_samples: [{ labels: "{}", value: 1 }] }
+      - { expr: *unmapped, eval_time: 75m }
+
   - name: a worker restarts its session again and again, and another once
     interval: 1m
     input_series:

@@ -21,10 +21,10 @@ def segment(name, fields):
     return "|".join([name, *(fields.get(number, "") for number in range(1, max(fields) + 1))])
 
 
-def obx(code=WBC, value="18.2", unit=None, status="F", time="", kind="NM", flag=""):
+def obx(code=WBC, value="18.2", unit=None, status="F", time="", kind="NM", flag="", sub_id=""):
     unit = UNITS.get(code, "") if unit is None else unit
     test = code if "^" in code else f"{code}^^LN"
-    return segment("OBX", {1: "1", 2: kind, 3: test, 5: value, 6: unit, 8: flag, 11: status, 14: time})
+    return segment("OBX", {1: "1", 2: kind, 3: test, 4: sub_id, 5: value, 6: unit, 8: flag, 11: status, 14: time})
 
 
 def obr(order="F1", time=TIME, reported="", status="F", source=""):

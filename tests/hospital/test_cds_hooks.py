@@ -117,3 +117,15 @@ def test_the_streams_risks_join_those_of_the_prefetch(pipeline, tmp_path):
         wait_for(lambda: outcomes(url) == ["severe"])
         assert outcomes(url, STOOL) == ["severe"]
         assert outcomes(url, who=patient("B9")) == []
+
+
+def test_a_doubt_on_either_side_outweighs_the_others_reassurance(pipeline, tmp_path):
+    unmapped = lab(WBC, 38, id="local") | {"code": {"text": "Leucocytes, manual"}}
+    pipeline.worker()
+    pipeline.send([bundle(patient(), STOOL, *NORMAL, unmapped), bundle(patient("B9"), STOOL, *NORMAL)])
+    pipeline.drain()
+    with Process(tmp_path, "serve", board=True, **pipeline.variables) as server:
+        url = server.ready().url
+        wait_for(lambda: outcomes(url, who=patient("B9")) == ["non-severe"])
+        assert outcomes(url, STOOL, *NORMAL) == ["could not assess"]
+        assert outcomes(url, STOOL, *NORMAL, lab(WBC, "?", 0), who=patient("B9")) == ["could not assess"]

@@ -6,9 +6,9 @@ from pathlib import Path
 import httpx
 import pytest
 
-from tests.hospital.messages import decoded, message
+from tests.hospital.messages import CREATININE, NAAT, decoded, message, obr, obx, oru
 from tests.services import Process
-from tests.support import json_lines, run_cdrisk, wait_for
+from tests.support import event, json_lines, run_cdrisk, wait_for
 
 EXAMPLES = Path(__file__).parents[2] / "examples/hospital"
 SITE = EXAMPLES / "site.toml"
@@ -91,3 +91,67 @@ def test_the_stream_writes_hl7_when_set_to(pipeline):
     messages = [record.value for record in pipeline.records("risks")]
     assert any(b"|severe|" in one for one in messages)
     assert not any(decoded(one).refusals for one in messages)
+
+
+def test_an_oru_that_changes_a_final_result_is_a_correction_even_after_a_takeover(pipeline):
+    def send(*events):
+        worker = pipeline.worker(output_format="hl7v2")
+        pipeline.send(events, partition=0)
+        wait_for(pipeline.is_drained, 120)
+        worker.stop()
+
+    send(event(cdiff_naat="positive"), event(wbc=8))
+    send(event(creatinine=1), event(day=1, wbc="?"))
+    send(event(day=2, wbc=30))
+    results = (record.value.decode().split("\r")[3].split("|") for record in pipeline.records("risks"))
+    assert [(obx[5], obx[11]) for obx in results if obx[3].startswith("idsa")] == [
+        *[('""', "X")] * 2,
+        ("non-severe", "F"),
+        ('""', "C"),
+        ("severe", "C"),
+    ]
+
+
+MILD = oru(obx(NAAT, "Detected", kind="ST"), obx(value="8"), obx(CREATININE, "1"))
+UNMAPPED = oru(obx("LEU^Leucocytes^L", "38", "K/uL"), order=obr("F2"))
+
+
+def last_idsa(risks):
+    *_, risk = (risk for risk in risks if risk["question"] == "idsa-severity")
+    return risk["label"] or risk["status"]
+
+
+@pytest.mark.parametrize(("decision", "expected"), [("wbc", "severe"), ("ignore", "non-severe")])
+def test_on_the_stream_an_unmapped_code_withholds_until_the_site_decides(pipeline, decision, expected):
+    worker = pipeline.worker()
+    pipeline.send([MILD, UNMAPPED, oru(obx("718-7^Hemoglobin^LN", "12", "g/dL"))], partition=0)
+    assert last_idsa(pipeline.drain()) == "abstained"
+    assert worker.metric("cdrisk_unmapped_results_total") == 1
+    listed = json_lines(pipeline.run("codes", "--passed-over", "--json").stdout)
+    assert [(row["code"], row["count"], row["note"]) for row in listed] == [
+        ("L|LEU", 1, "raises doubt"),
+        ("718-7", 1, ""),
+    ]
+    worker.stop()
+    pipeline.worker(codes=json.dumps({"L|LEU": decision}))
+    pipeline.run("dead-letters", "resend")
+    assert last_idsa(pipeline.drain()) == expected
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        (UNMAPPED, "abstained"),
+        (oru(obx(value="28", status="C"), order=obr(time="")), "abstained"),
+        (oru(obx(value="28", status="Z")), "abstained"),
+        (oru(order=obr(status="X")), "withdrawn"),
+    ],
+    ids=["unmapped", "undated", "unknown status", "cancelled order"],
+)
+def test_publish_carries_doubt_and_cancellations_to_the_workers(pipeline, tmp_path, change, expected):
+    (path := tmp_path / "feed.hl7").write_bytes(MILD + change)
+    pipeline.run("publish", path, check=False)
+    pipeline.worker()
+    from_file = json_lines(run_cdrisk("score", path, "--json", check=False).stdout)
+    assert essence(pipeline.drain()) == essence(from_file)
+    assert last_idsa(from_file) == expected

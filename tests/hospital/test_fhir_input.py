@@ -245,3 +245,41 @@ def test_a_local_code_in_a_urine_report_is_not_blood():
     local = observation() | {"id": "o1", "code": {"coding": [{"code": "WBC"}]}}
     for title, expected in (("Urinalysis", []), ("Blood count", [18.2])):
         assert values(bundle(report("Observation/o1", code={"text": title}), local), codes={"WBC": "wbc"}) == expected
+
+
+def test_a_refusal_gives_the_true_cause():
+    [refusal] = decoded(observation(modifierExtension=[{"url": "https://ehr.example/x"}])).refusals
+    assert "modifierExtension" in refusal.message
+
+
+def test_a_result_that_is_absent_because_it_was_not_performed_is_none():
+    absent = observation(valueQuantity=None, dataAbsentReason={"coding": [{"code": "not-performed"}]})
+    assert (values(absent), reasons(absent)) == ([], [])
+
+
+def test_a_result_about_someone_else_is_passed_over():
+    assert values(observation(focus=[{"reference": "Patient/donor"}])) == []
+    assert values(observation(focus=[{"reference": "Patient/7"}])) == [18.2]
+
+
+def test_a_report_lends_its_time_through_its_panels():
+    panel = observation("58410-2", None, id="p", hasMember=[{"reference": f"Observation/{name}"} for name in "op"])
+    assert values(bundle(report("Observation/p"), panel, observation(id="o", effectiveDateTime=None))) == [18.2]
+
+
+def test_a_final_result_that_is_saved_again_does_not_undo_its_correction():
+    saved = observation(meta={"lastUpdated": "2026-03-02T10:00:00Z"})
+    assert standing(saved, observation(value=9, status="corrected", issued=INSTANT)) == [9]
+
+
+@pytest.mark.parametrize(("kinds", "chosen"), [(("AN", "PI"), "1"), (("SS", None), "1"), (("AN", "VN"), "7")])
+def test_identifiers_are_ranked_as_in_hl7(kinds, chosen):
+    identifiers = [{"value": str(n), "type": {"coding": [{"code": kind}]}} for n, kind in enumerate(kinds)]
+    assert patients(bundle(patient(identifier=identifiers), observation()))[0][0] == chosen
+
+
+@pytest.mark.parametrize("frame", [b"\0\0\0\0*", b"\1" + bytes(range(16))])
+def test_json_is_read_inside_a_schema_registry_frame_and_avro_is_refused_by_name(frame):
+    assert values(frame + json.dumps(observation()).encode()) == [18.2]
+    [refusal] = decoded(frame + b"\x06abc\x08A123\x00\xf0\x8c").refusals
+    assert "Avro" in refusal.message

@@ -1,3 +1,4 @@
+import gzip
 from datetime import UTC, date, datetime
 
 import pytest
@@ -319,3 +320,86 @@ def test_a_local_code_under_a_urine_panel_is_not_blood_unless_its_specimen_or_lo
 def test_a_result_of_unknown_status_is_reported_once_and_still_charted_as_unusable():
     record = oru(obx(status="Z"), obx(CRP, ""))
     assert (values(record), reasons(record)) == ([None, None], ["malformed", "bad_value"])
+
+
+@pytest.mark.parametrize(
+    "segments",
+    [
+        [obx(value="Called to the ward at 14:30", kind="TX", sub_id="2")],
+        [obx(value="Smear reviewed", kind="TX", status="B")],
+        [obx(value="Specimen hemolyzed", kind="TX", status="C", sub_id="2")],
+        [obx(), obx(value="Critical result, read back", kind="ST")],
+        *([obx(value="", status=status)] for status in "BV"),
+    ],
+)
+def test_a_comment_or_a_status_without_a_value_changes_nothing(segments):
+    later = oru(*segments, order=obr(reported="202603011200+0000"))
+    assert (standing(oru(obx(), order=obr(reported=TIME)), later), reasons(later)) == ([18.2], [])
+
+
+@pytest.mark.parametrize(
+    "text", [obx(value="See note", kind="TX"), obx(value="Now 28", kind="TX", status="C", sub_id="2")]
+)
+def test_a_text_that_may_replace_the_value_is_no_comment(text):
+    assert standing(oru(obx()), oru(text)) == ["18.2?"]
+
+
+def test_an_order_that_is_corrected_but_not_final_corrects():
+    assert standing(oru(obx()), oru(obx(value="9", status=""), order=obr(status="M"))) == [9]
+
+
+@pytest.mark.parametrize(
+    ("written", "beside", "value"),
+    [("18,2", "1", 18.2), ("<0,5", "1", 0.5), ("1,234", "0,9", 1.234), ("1,234", "0.9", 1234), ("1,234", "1", None)],
+)
+def test_a_comma_is_read_as_in_a_table(written, beside, value):
+    assert values(oru(obx(CRP, written), obx("718-7", beside)))[0] == value
+
+
+@pytest.mark.parametrize(("value", "unit"), [("18.2", "10*6/mL"), ("18200", "{WBC}/uL"), ("18.2", "10*3{cells}/uL")])
+def test_ucums_annotations_and_other_volumes_are_read(value, unit):
+    assert values(oru(obx(value=value, unit=unit))) == [18.2]
+
+
+def test_a_bound_may_be_one_of_several_flags():
+    assert observations(oru(obx(CREATININE, "0.2", flag="L~<")))[0].comparator == "<"
+
+
+def test_only_ribotype_027_may_be_presumptive():
+    assert values(oru(obx("87755-5", "027-NAP1-BI PRESUMPTIVE POSITIVE", kind="ST"))) == ["presumptive positive"]
+    assert values(oru(obx(NAAT, "Presumptive positive", kind="ST"))) == [None]
+
+
+def test_the_sites_encoding_holds_where_a_message_or_table_names_none():
+    record = oru(obx(CREATININE, "132.6", "µmol/L"), codec="latin-1")
+    table = "MRN,Collected,Creatinine (µmol/L)\nA,2026-03-01T08:00Z,132.6\n".encode("latin-1")
+    for data in (record, table, gzip.compress(table)):
+        [refusal] = decoded(data).refusals
+        assert (refusal.reason, "encoding" in refusal.message) == ("not_utf8", True)
+        assert values(data, encoding="cp1252") == [1.5]
+    assert values(oru(obx(CREATININE, "132.6", "µmol/L"), charset="UNICODE UTF-8"), encoding="cp1252") == [1.5]
+
+
+@pytest.mark.parametrize("name", ["klingon", "utf-16", "hex"])
+def test_an_encoding_that_cannot_be_used_is_a_bad_setting(name):
+    with pytest.raises(ValueError, match="extends ASCII"):
+        decoded(b"", encoding=name)
+
+
+@pytest.mark.parametrize(
+    ("ids", "chosen"),
+    [("123456780^^^SSA^SS~A1^^^H", "A1"), ("N9^^^NHS^NH~A1^^^H^PI", "A1"), ("G5^^^H^GI~D7^^^DMV^DL", "D7")],
+)
+def test_ids_are_ranked_by_their_type(ids, chosen):
+    assert patients(oru(obx(), pid=f"PID|1||{ids}"))[0][0] == chosen
+
+
+def test_a_placeholder_is_nobodys_id():
+    assert reasons(oru(obx(), pid="PID|1||999-99-9999^^^SSA^SS")) == ["no_patient"]
+
+
+@pytest.mark.parametrize("trigger", ["A30", "A39", "A46"])
+@pytest.mark.parametrize("segments", [("PID|1||NEW^^^H", "MRG|OLD^^^H"), ("PID|1|NEW^^^H", "MRG||||OLD^^^H")])
+def test_older_kinds_of_merge_are_read(trigger, segments):
+    [update] = updates(message(*segments, kind=f"ADT^{trigger}"))
+    assert (update.merge.retired.patient_id, update.merge.survivor.patient_id) == ("OLD", "NEW")

@@ -51,6 +51,7 @@ def test_hapis_validators_pass_our_output_and_fail_damaged_copies(cases, tmp_pat
     files = {"bundle.json": fhir.write_risks(cases.values()), "empty.json": fhir.write_risks([])}
     for name, risk in cases.items():
         files |= {f"{name}.json": fhir.write_risk(risk), f"{name}.hl7": hl7v2.write_risk(risk)}
+        files[f"{name}-corrected.hl7"] = hl7v2.write_risk(risk, corrects=True)
     damaged = {
         "percent.json": files["learned.json"].replace(b'"probabilityDecimal":21.0', b'"probabilityDecimal":250'),
         "status.json": files["severe.json"].replace(b'"final"', b'"bogus"'),
@@ -126,3 +127,18 @@ def test_output_carries_the_notice_and_is_passed_over_when_read_back(writer, cas
 
 def test_a_synthetic_models_message_is_marked_as_training(cases):
     assert [segments(cases[name], "MSH")[0][10] for name in ("learned", "severe")] == ["T", "P"]
+
+
+@pytest.mark.parametrize("site", [{}, {"authorities": {"https://ehr.example/r4": "fhir"}}])
+def test_an_absolute_reference_comes_back_as_it_came(site):
+    subject = {"reference": "https://ehr.example/r4/Patient/7"}
+    [risk] = risks(observation(NAAT, "Detected", subject=subject), observation(subject=subject), **site)
+    written = json.loads(fhir.write_risk(risk))
+    assert written["subject"] == subject
+    assert written["extension"][0]["url"].startswith("https://")
+
+
+@pytest.mark.parametrize("name", ["severe", "abstained"])
+def test_every_part_of_a_correction_says_so(cases, name):
+    lines = [line.split("|") for line in hl7v2.write_risk(cases[name], corrects=True).decode().split("\r")]
+    assert {line[25 if line[0] == "OBR" else 11] for line in lines if line[0] in ("OBR", "OBX")} == {"C"}

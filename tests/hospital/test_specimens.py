@@ -104,3 +104,17 @@ def test_a_stool_test_keeps_the_first_specimen_of_its_order():
 
 def test_an_order_with_too_many_specimens_is_refused():
     assert [reasons(record, **SITE) for record in of_specimens(["BLD"] * 101)] == [["too_large"]] * 2
+
+
+@pytest.mark.parametrize("code", ["RANDU", "DIA", "JP", "PCFL", "BLDCO", "BPU"])
+def test_every_format_knows_the_codes_of_what_is_not_blood(code):
+    specimen = {"resourceType": "Specimen", "id": "s", "type": {"coding": [{"code": code}]}}
+    resource = observation(CREATININE, 2, specimen={"reference": "#s"}, contained=[specimen])
+    table = f"MRN,Collected,Creatinine (mg/dL),Specimen type\nA1,2026-03-01T08:00Z,2,{code}\n".encode()
+    for record in (oru(obx(CREATININE, "2"), spm(kind=f"{code}^^HL70487")), resource, table):
+        assert (values(record), reasons(record)) == ([], [])
+
+
+@pytest.mark.parametrize("kind", ["BLDV^^HL70487", "LNA^^HL70487", "USPEC^^HL70487", "GAS^^L", "PLC^Plasma, citrate^L"])
+def test_blood_is_not_lost_to_a_code_that_says_nothing_or_is_a_labs_own(kind):
+    assert values(oru(obx(CREATININE, "2"), spm(kind=kind))) == [2]

@@ -8,8 +8,10 @@ from cdrisk.registry.store import DIGESTS, SHIPPED, Registry
 RELEASED = {
     "bacterial-vs-dengue/1": "aa1fe80ef66e7442b77b2230c70c6e6736a63a0112f6fd509de1973c210fcf03",
     "cdi-diagnosis-formula/1": "399ec395987f9bb8c50cad72b2096af336799acb25ee0c1301bdcd228e2de3df",
+    "cdi-diagnosis-formula/2": "7af88832177f479749d06df26f9e6de6beae1acbf6539292699997df708f520c",
     "cdi-diagnosis-immune/1": "f7e17f1ceb67b5f09548cd2d3209f69220a54df97e421048a0418d98a997176d",
     "cdi-diagnosis/1": "ecc1f1adab463287cd2040d8eb73195c787a3830cbf3e1876a21013e4b7bb0df",
+    "cdi-diagnosis/2": "48113155789e3dd39f57932a3b165ff0a75074193d591cb4b8785b9a041b8783",
     "cdi-severity-formula/1": "1ab8f930699d6203052012c9cfd2cf3336c1ad0f7463ebae535a596c2365835a",
     "cdi-severity-formula/2": "df9edb8562d1f476d0f95e8b6c2dde1f094f116dfc656e317e030990fcb9eaa0",
     "cdi-severity-fused/1": "de3d92992e34489a9a8a0e8fdeecd5f30e04f820c956972bba696f78c68b2697",

@@ -22,6 +22,7 @@ from cdrisk.features.answers import is_plainly_negative
 from cdrisk.features.profiles import tidy_profile
 from cdrisk.features.spectra import check_spectrum
 from cdrisk.formats.source import Context, PassedOver
+from cdrisk.formats.specimens import names_other_material
 
 CLOCK_SKEW = timedelta(days=1)
 # Digits such as 20260301, taken for seconds since 1970, land before this.
@@ -139,7 +140,7 @@ class _Reading:
         catalogue, value = self._context.catalogue, "" if result.value is None else str(result.value)
         self._passed_over.append(note := PassedOver(code, result.name or "", result.unit or ""))
         name = catalogue.suspects(code, result.name or "", value, result.unit or "")
-        if name is None:
+        if name is None or (catalogue.analytes[name].unit and names_other_material(f"{code} {result.name}")):
             return None
         found = self.blank(name)
         found.code, found.doubt = code.rpartition("|")[2], Doubt.UNMAPPED
