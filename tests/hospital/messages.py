@@ -107,7 +107,9 @@ def standing(*records, analyte="wbc", **site):
     outcomes = []
     for ordered in (records, records[::-1]):
         [chart] = charted(updates(*ordered, **site)).charts.values()
-        outcomes.append(list(map(_shown, chart.standing(analyte))))
+        outcomes.append(
+            list(map(_shown, sorted(chart.standing(analyte), key=lambda one: (one.collected_at, one.specimen))))
+        )
     assert sorted(outcomes[0], key=str) == sorted(outcomes[1], key=str)
     return outcomes[0]
 

@@ -45,6 +45,10 @@ class Identity(Struct, frozen=True, order=True, gc=False):
     authority: str
 
 
+# No patient has an empty id.
+NOBODY = Identity("", "")
+
+
 class TidyProfile(Struct, frozen=True, omit_defaults=True, gc=False):
     """A profile with each read counted once, under its short lineage or its label in the OTU `reference`."""
 
@@ -125,6 +129,27 @@ class ChartUpdate(Stored, omit_defaults=True):
     """The merges that brought these observations here from another id."""
     sent_at: float | None = None
     """The lab record's Kafka timestamp, in seconds, from which latency is measured."""
+    replaces: bool = False
+    """The chart was rebuilt: these observations take the place of all that it had."""
+
+
+class Naming(Struct, frozen=True, gc=False):
+    """The settings that decide whose chart a result joins, and at what time."""
+
+    authorities: dict[str, str]
+    default_authority: str
+    preferred_authorities: list[str]
+    timezone: str | None
+
+
+class PartitionState(Struct, frozen=True, gc=False):
+    """What the charts of one partition of the observations rest on."""
+
+    naming: Naming
+    renamed: dict[str, str] = {}
+    """Each authority whose charts go on under another name."""
+    marks: tuple[tuple[int, int], ...] = ()
+    """The offset and the timestamp of each day's first record, while charts may need it."""
 
 
 class LedgerEntry(Stored, omit_defaults=True):
@@ -137,3 +162,5 @@ class LedgerEntry(Stored, omit_defaults=True):
     """The question and episode of each alert that is on and has been announced."""
     sent: tuple[tuple[str, str, bool], ...] = ()
     """The question and episode of each series sent as HL7 v2, and whether it has had a final result."""
+    partition: PartitionState | None = None
+    """Only in the entry of `NOBODY`."""

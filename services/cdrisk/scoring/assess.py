@@ -7,21 +7,34 @@ from operator import attrgetter
 
 from cdrisk.contracts.errors import Doubt, Reason, Refusal, Refused
 from cdrisk.contracts.observations import ChartUpdate, Identity
+from cdrisk.scoring.aliases import Aliases
 from cdrisk.scoring.answers import BATCH, Answer, Ask, answer
 from cdrisk.scoring.questions import Question
-from cdrisk.scoring.ward import Ward
+from cdrisk.scoring.ward import Ward, without_urls
 
 
 def chart_all(updates: Iterable[ChartUpdate], refusals: list[Refusal], now: datetime) -> Ward:
     """`refusals` are those of the input. What a chart refuses is added to them."""
     ward, seen = Ward(), now.timestamp()
-    for first in updates:
-        pending = [first]
-        for update in pending:  # It grows by what merges forward.
-            try:
-                pending += ward.admit(update, seen)
-            except Refused as refused:
-                refusals.append(refused.refusal.model_copy(update={"found": update.patient.patient_id}))
+    aliases, updates = Aliases(ward), list(updates)
+
+    def note(refused: Refused, update: ChartUpdate) -> None:
+        refusals.append(refused.refusal.model_copy(update={"found": update.patient.patient_id}))
+
+    for update in updates:
+        try:
+            if update.merge:
+                aliases.add(update.merge)
+        except Refused as refused:
+            note(refused, update)
+    for update in updates:
+        try:
+            if ward.aliases and (survivor := aliases.survivor(update.patient)) != update.patient:
+                ward.chart(survivor, without_urls(update.observations), seen)
+            else:
+                ward.chart(update.patient, update.observations, seen)
+        except Refused as refused:
+            note(refused, update)
     if any(refusal.reason == Reason.INCOMPLETE for refusal in refusals):
         for chart in ward.charts.values():
             chart.doubt(Doubt.INCOMPLETE, seen)

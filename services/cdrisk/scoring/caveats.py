@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from cdrisk.contracts.inputs import LabInput
 from cdrisk.contracts.observations import Observation
 from cdrisk.features.analytes import CREATININE, WBC
-from cdrisk.scoring.picks import Window, bounds, window_of
+from cdrisk.scoring.picks import bounds, window_of
 from cdrisk.scoring.questions import Candidate, Case
 from cdrisk.scoring.severity import HIGH_CREATININE, HIGH_WBC, LOW_WBC
+from cdrisk.scoring.standing import Window
 
 
 def chart_caveats(case: Case) -> list[str]:

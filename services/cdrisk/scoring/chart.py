@@ -1,19 +1,18 @@
 """All that is known about one patient."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, KeysView
+from collections.abc import Callable, Hashable, Iterable, Iterator, KeysView
 from datetime import date, timedelta
 from typing import TYPE_CHECKING
 
-from msgspec import Struct
-
 from cdrisk.contracts import limits
-from cdrisk.contracts.errors import Doubt, Reason, Refused
-from cdrisk.contracts.observations import CHART, ORDER, UNDATED, Observation
+from cdrisk.contracts.errors import Doubt
+from cdrisk.contracts.observations import CHART, UNDATED, Observation, time_id
 from cdrisk.features.analytes import GDH, NAAT, RT027, TOXIN
-from cdrisk.scoring.changes import aim, is_about, is_change, names_of
+from cdrisk.scoring.changes import is_change, names_of
+from cdrisk.scoring.groups import Birth, Group
 from cdrisk.scoring.spans import LEAD_IN, Span, spans
-from cdrisk.scoring.versions import Cancellation, is_plain, result_key, standing
+from cdrisk.scoring.standing import Choose, Standing, Window
+from cdrisk.scoring.versions import result_key
 
 if TYPE_CHECKING:
     from cdrisk.scoring.subjects import Subject
@@ -22,158 +21,198 @@ OPENING_TESTS = (NAAT, TOXIN)
 STOOL_TESTS = (*OPENING_TESTS, GDH, RT027)
 KEPT_SECONDS = timedelta(days=30).total_seconds()
 
-
-class _Filed(Struct, eq=False, gc=False):
-    """The versions that share a `result_key`, and when the last of them reached the log."""
-
-    versions: tuple[Observation, ...]
-    seen: float
+# What a result is filed under when it has neither an id nor a time.
+_NAMELESS = time_id(UNDATED)
 
 
 class Chart:
-    """`seen` times are the log's, in seconds. The chart's own is its clock."""
+    """`seen` times are the log's, in seconds. The chart's own is its clock.
 
-    __slots__ = ("_filed", "_next_expiry", "_standing", "episodes", "has_birth_date", "patient_url", "seen", "size")
+    Versions are only filed as they arrive. What stands is worked out when it is asked for, for the groups that changed.
+    """
+
+    __slots__ = (
+        *("_born", "_counts", "_episodes", "_groups", "_next_expiry", "_standing", "_unresolved"),
+        *("patient_url", "seen", "size"),
+    )
 
     def __init__(self, seen: float) -> None:
-        self._filed: dict[str, dict[object, _Filed]] = {}
-        self._standing: dict[str, list[Observation]] = {}
         self.seen = seen
-        self.size = 0
-        self.has_birth_date = False
-        self.patient_url: str | None = None
-        self.episodes: list[Subject] | None = None
-        """The subjects of the episodes, kept until a test changes."""
         self._next_expiry = seen + KEPT_SECONDS
+        self._clear()
+
+    def _clear(self) -> None:
+        self.size = 0
+        self.patient_url: str | None = None
+        self._counts: dict[str, int] = {}
+        self._groups: dict[str, Group] = {}
+        self._unresolved: dict[Group, None] = {}
+        self._standing: dict[str, Standing] = {}
+        self._episodes: list[Subject] | None = None
+        self._born: Birth | None = None
 
     @property
     def analytes(self) -> KeysView[str]:
-        return self._filed.keys()
+        return self._counts.keys()
 
     def add(self, observation: Observation, seen: float) -> None:
-        if observation.resent_at:
-            self._keep(lambda old: not _was_read_again(old, observation))
         self.seen = seen
-        analyte, key = observation.analyte, result_key(observation)
-        results = self._filed.setdefault(analyte, {})
-        if filed := results.get(key):
-            filed.seen = seen
-            if observation in filed.versions:
-                return
-            filed.versions += (observation,)
-        else:
-            results[key] = _Filed((observation,), seen)
-        self.size += 1
-        self.has_birth_date |= observation.birth_date is not None
-        if url := observation.patient_url:
-            self.patient_url = min(url, self.patient_url or url)
-        if ORDER in self._filed:
-            self._standing, self.episodes = {}, None
-        else:
-            self._standing.pop(analyte, None)
-            self.episodes = None if analyte in STOOL_TESTS else self.episodes
+        if observation.resent_at:
+            self._forget(lambda old: _was_read_again(old, observation), self._groups_of(observation, _NAMELESS))
+        # A result with neither an id nor a time can be known again only by its value.
+        if _NAMELESS in self._groups and not observation.doubt:
+            self._forget(lambda old: _mends(observation, old), [self._groups[_NAMELESS]])
+        if observation.specimen != _NAMELESS or not any(_mends(one, observation) for one in self.history()):
+            self._file(observation, seen)
 
     def doubt(self, why: Doubt, seen: float) -> None:
         """Notes that results may be missing. It is kept, moved and forgotten as a result is."""
         self.add(Observation(CHART, why, UNDATED, "", doubt=why), seen)
 
-    def check_room(self, observations: Iterable[Observation]) -> None:
-        """Raises Refused."""
+    def lack_of_room(self, observations: Iterable[Observation]) -> str | None:
+        """The limit that keeps these out, in words."""
         if self.size >= limits.RESULTS_PER_CHART:
-            message = f"the chart has over {limits.RESULTS_PER_CHART:,} results: is the id one person's?"
-            raise Refused(Reason.TOO_LARGE, message)
-        for observation in observations if self.size >= limits.VERSIONS_PER_RESULT else ():
-            filed = self._filed.get(observation.analyte, {}).get(result_key(observation))
-            if filed and len(filed.versions) >= limits.VERSIONS_PER_RESULT:
-                message = f"a result has over {limits.VERSIONS_PER_RESULT} versions: is the specimen id one sample's?"
-                raise Refused(Reason.TOO_LARGE, message)
+            return f"the chart has over {limits.RESULTS_PER_CHART:,} results: is the id one person's?"
+        for new in observations if self.size >= limits.VERSIONS_PER_RESULT else ():
+            if new.analyte in STOOL_TESTS and self._count(STOOL_TESTS) >= limits.TESTS_PER_CHART:
+                return f"the chart has over {limits.TESTS_PER_CHART:,} C. difficile tests: is the id one person's?"
+            for group in self._groups_of(new):
+                if len(group.versions) >= limits.RESULTS_PER_ORDER:
+                    return f"a specimen or order has over {limits.RESULTS_PER_ORDER:,} results: is its id one sample's?"
+                if len(group.versions) >= limits.VERSIONS_PER_RESULT <= group.versions_of(new):
+                    return f"a result has over {limits.VERSIONS_PER_RESULT} versions: is the specimen id one sample's?"
+        return None
 
     def standing(self, *analytes: str) -> list[Observation]:
         """What stands of each result, be it cancelled or in doubt."""
-        found: list[Observation] = []
-        for analyte in analytes:
-            if analyte in self._filed:
-                if analyte not in self._standing:
-                    self._standing[analyte] = self._resolved(analyte)
-                found += self._standing[analyte]
-        return found
+        self._resolve()
+        return [one for analyte in analytes if analyte in self._standing for one in self._standing[analyte].all()]
+
+    def within(self, analyte: str, window: Window, rule: Hashable, choose: Choose) -> list[Observation]:
+        """As `Standing.within`."""
+        if self._unresolved:
+            self._resolve()
+        return self._standing[analyte].within(window, rule, choose) if analyte in self._standing else []
+
+    def of_specimen(self, analyte: str, specimen: str) -> list[Observation]:
+        self._resolve()
+        stands = (self._groups[specimen].standing or ()) if specimen in self._groups else ()
+        return [one for one in stands if one.analyte == analyte and one.specimen == specimen]
+
+    def episodes(self, find: Callable[["Chart"], list["Subject"]]) -> list["Subject"]:
+        """What `find` gives, kept until a test changes."""
+        self._resolve()
+        if self._episodes is None:
+            self._episodes = find(self)
+        return self._episodes
 
     def history(self, *analytes: str) -> Iterator[Observation]:
-        """Every version, superseded or not."""
-        for analyte in analytes:
-            for filed in self._filed.get(analyte, {}).values():
-                yield from filed.versions
+        """Every version of these analytes, or of all, superseded or not."""
+        every = (one for group in dict.fromkeys(self._groups.values()) for one in group.versions)
+        return (one for one in every if one.analyte in analytes) if analytes else every
 
     def birth_date(self) -> date | None:
         """As it was last reported, with a result that was not cancelled."""
-        live = {(one.analyte, one.specimen) for one in self.standing(*self._filed) if one.status != "cancelled"}
-        reports = [
-            (one.reported_at or one.collected_at, one.status == "corrected", one.birth_date)
-            for one in self.history(*self._filed)
-            if one.birth_date and (one.analyte, one.specimen) in live
-        ]
-        return max(reports)[2] if reports else None
+        self._resolve()
+        return self._born.day if self._born else None
 
     def expire(self, now: float) -> bool:
         """Forgets each result 30 days after its last record, an episode only as a whole, and a change last."""
         if now < self._next_expiry:
             return False
-        every = [filed for results in self._filed.values() for filed in results.values()]
-        last_seen = {filed: filed.seen for filed in every}
+        groups = list(dict.fromkeys(self._groups.values()))
+        last_seen = {id(one): seen for group in groups for one, seen in zip(group.versions, group.seen, strict=True)}
+        every = list(self.history())
         for span in spans(test.collected_at for test in self.standing(*OPENING_TESTS) if is_positive(test)):
-            members = [filed for filed in every if any(_belongs(one, span) for one in filed.versions)]
-            latest = max(filed.seen for filed in members)
-            last_seen.update({filed: max(latest, last_seen[filed]) for filed in members})
-        # A result that outlived its correction or cancellation would stand again.
-        names = {filed: {name for one in filed.versions for name in names_of(one)} for filed in every}
-        of_name: dict[str, float] = defaultdict(float)
-        for filed in every:
-            of_name.update({name: max(of_name[name], last_seen[filed]) for name in names[filed]})
-        for filed in every:
-            if any(map(is_change, filed.versions)):
-                last_seen[filed] = max(map(of_name.__getitem__, names[filed]))
-        kept = {filed: seen for filed, seen in last_seen.items() if now < seen + KEPT_SECONDS}
-        kept_versions = {id(one) for filed in kept for one in filed.versions}
-        self._keep(lambda one: id(one) in kept_versions)
-        self._next_expiry = min(kept.values(), default=now) + KEPT_SECONDS
-        return len(kept) < len(every)
+            members = [id(one) for one in every if _belongs(one, span)]
+            last_seen |= dict.fromkeys(members, max(map(last_seen.__getitem__, members)))
+        for group in groups:
+            # A result that outlived a later version of itself, or its cancellation, would stand again.
+            latest: dict[object, float] = {}
+            for one in group.versions:
+                latest[result_key(one)] = max(last_seen[id(one)], latest.get(result_key(one), 0))
+            last = max(latest.values())
+            last_seen |= {id(one): last if is_change(one) else latest[result_key(one)] for one in group.versions}
+        self._forget(lambda one: now >= last_seen[id(one)] + KEPT_SECONDS, groups)
+        kept = (seen for seen in last_seen.values() if now < seen + KEPT_SECONDS)
+        self._next_expiry = min(kept, default=now) + KEPT_SECONDS
+        return self.size < len(every)
 
-    def _keep(self, wanted: Callable[[Observation], bool]) -> None:
-        for analyte, results in list(self._filed.items()):
-            for key, filed in list(results.items()):
-                filed.versions = tuple(filter(wanted, filed.versions))
-                if not filed.versions:
-                    del results[key]
-            if not results:
-                del self._filed[analyte]
-        every = list(self.history(*self._filed))
-        self.size, self.patient_url = len(every), min(filter(None, (one.patient_url for one in every)), default=None)
-        self._standing, self.episodes = {}, None
+    def _count(self, analytes: Iterable[str]) -> int:
+        return sum(self._counts.get(analyte, 0) for analyte in analytes)
 
-    def _resolved(self, analyte: str) -> list[Observation]:
-        results = self._filed[analyte]
-        versions = [one for filed in results.values() for one in filed.versions]
-        if len(versions) == len(results) and ORDER not in self._filed and all(map(is_plain, versions)):
-            return versions
-        return standing(versions, self._order_cancellations()) if analyte != ORDER else []
+    def _groups_of(self, observation: Observation, *others: str) -> list[Group]:
+        names = (*names_of(observation), *others)
+        return list({self._groups[name]: None for name in names if name in self._groups})
 
-    def _order_cancellations(self) -> list[Cancellation]:
-        """An order's draws are counted over all its analytes."""
-        if ORDER not in self._filed:
-            return []
-        named = defaultdict(list)
-        for one in self.history(*self._filed):
-            for name in set(names_of(one)) if one.status != "cancelled" else ():
-                named[name].append(one)
-        found = []
-        for change in self.history(ORDER):
-            related = (one for name in names_of(change) for one in named[name] if is_about(change, one))
-            found.append((change, aim(change, {one.collected_at for one in related})))
-        return found
+    def _file(self, observation: Observation, seen: float) -> None:
+        if observation.order is None:
+            group = self._groups.get(observation.specimen)
+            if group is None:
+                group = self._groups[observation.specimen] = Group([], [])
+        else:
+            group = self._joined(observation)
+        if observation in group.versions:
+            group.seen[group.versions.index(observation)] = seen
+            return
+        group.versions.append(observation)
+        group.seen.append(seen)
+        self._unresolved[group] = None
+        self._counts[observation.analyte] = self._counts.get(observation.analyte, 0) + 1
+        self.size += 1
+        if url := observation.patient_url:
+            self.patient_url = min(url, self.patient_url or url)
+
+    def _joined(self, observation: Observation) -> Group:
+        """One group for all its names. Those that had several are joined into the largest."""
+        group, *others = sorted(self._groups_of(observation), key=lambda one: -len(one.versions)) or [Group([], [])]
+        for other in others:
+            group.versions += other.versions
+            group.seen += other.seen
+            group.standing, group.plain = [*(group.standing or ()), *(other.standing or ())], 0
+            self._unresolved.pop(other, None)
+        for one in (observation, *(one for other in others for one in other.versions)):
+            self._groups.update(dict.fromkeys(names_of(one), group))
+        return group
+
+    def _forget(self, is_gone: Callable[[Observation], bool], groups: Iterable[Group]) -> None:
+        """It is rare that anything goes, so the chart is then filed anew."""
+        if gone := {id(one) for group in groups for one in group.versions if is_gone(one)}:
+            every = dict.fromkeys(self._groups.values())
+            filed = [pair for group in every for pair in zip(group.versions, group.seen, strict=True)]
+            self._clear()
+            for observation, seen in filed:
+                if id(observation) not in gone:
+                    self._file(observation, seen)
+
+    def _resolve(self) -> None:
+        groups = self._unresolved
+        if not groups:
+            return
+        self._unresolved, was_born = {}, self._born
+        for group in groups:
+            gone, new = group.resolve()
+            for one in gone:
+                self._standing[one.analyte].remove(one)
+            for one in new:
+                if one.analyte not in self._standing:
+                    self._standing[one.analyte] = Standing()
+                self._standing[one.analyte].add(one)
+            if any(one.analyte in STOOL_TESTS for one in (new if group.plain else group.versions)):
+                self._episodes = None
+            if group.birth and (self._born is None or self._born < group.birth):
+                self._born = group.birth
+        if was_born and any(not group.plain and group.has_lost_birth(was_born) for group in groups):
+            self._born = max(filter(None, (group.birth for group in self._groups.values())), default=None)
 
 
 def is_positive(test: Observation) -> bool:
     return test.value == "positive"
+
+
+def _mends(sound: Observation, refused: Observation) -> bool:
+    is_same = sound.analyte == refused.analyte and sound.value == refused.refused_value
+    return is_same and sound.value is not None and not sound.doubt
 
 
 def _was_read_again(old: Observation, new: Observation) -> bool:

@@ -1,6 +1,7 @@
 """Risks as they change, record by record, for the stream."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 from msgspec import Struct
 
@@ -8,9 +9,11 @@ from cdrisk.contracts.errors import Refusal, Refused
 from cdrisk.contracts.observations import ChartUpdate, Identity, LedgerEntry
 from cdrisk.contracts.risks import Risk
 from cdrisk.scoring.answers import Answer, Ask
+from cdrisk.scoring.chart import Chart
 from cdrisk.scoring.questions import Case, Question
 from cdrisk.scoring.spans import EPISODE
-from cdrisk.scoring.subjects import Fault, Subject
+from cdrisk.scoring.standing import FEW
+from cdrisk.scoring.subjects import Fault, Specimens, Subject
 from cdrisk.scoring.ward import Ward
 
 MERGED = Fault("withdrawn", "the patient was merged into another id")
@@ -34,7 +37,9 @@ class Follower:
         self._sent = {one.patient: {(q, e): final for q, e, final in one.sent} for one in ledger if one.sent}
         self._unsaved: set[Identity] = set()
         self._questions: Sequence[Question] = ()
-        self._cases: dict[Identity, list[Case]] = {}
+        self._everything: list[Specimens] = []
+        self._cases: dict[Identity, list[list[Case] | None]] = {}
+        """Each question's cases after the patient's last record, where all of them were worked out."""
 
     def replay(self, update: ChartUpdate, now: float) -> None:
         """Charts a record that was answered before. Raises Refused where it did then."""
@@ -43,7 +48,7 @@ class Follower:
             chart.expire(now)
         reversal = self._reversed.get(patient) if self._reversed else None
         if reversal and now > reversal.at and patient not in self._aliases:
-            self.ward.chart(patient, update.observations, now)  # No merge has moved this chart since.
+            self.ward.chart(patient, update.observations, now, update.replaces)  # No merge has moved this chart since.
         else:
             self.ward.admit(update, now)
 
@@ -57,11 +62,13 @@ class Follower:
         """Charts a record, and asks again whatever it changed. A refused record may change an answer too."""
         patient, ward = update.patient, self.ward
         if questions is not self._questions:
-            self._questions, self._cases = questions, {}
+            self._questions, self._everything, self._cases = questions, [None] * len(questions), {}
         chart = ward.charts.get(patient)
-        before = self._cases.pop(patient, None)
-        if (chart and chart.expire(now)) or before is None:
-            before = self._cases_of(patient)
+        if chart and chart.expire(now):
+            self._cases.pop(patient, None)
+        reaches = self._reaches(update, chart)
+        kept = self._cases.pop(patient, None)
+        before = self._cases_of(patient, reaches, kept)
         forwards, refusals = [], []
         try:
             forwards = ward.admit(update, now)
@@ -69,16 +76,17 @@ class Follower:
             refusals.append(refused.refusal)
         if update.merge or update.via:
             self._unsaved.add(patient)
-        after = self._cases_of(patient)
+        after = self._cases_of(patient, reaches)
         if patient in ward.charts:
-            self._cases[patient] = after
-        if after == before:
+            self._cases[patient] = [cases if only is None else None for cases, only in zip(after, reaches, strict=True)]
+        if after == before and not update.replaces:
             return Step([], forwards, refusals)
-        left = {(case.question, case.subject.episode_id): case for case in before}
+        left = {(case.question, case.subject.episode_id): case for cases in before for case in cases}
         asks = []
-        for case in after:
-            if (earlier := left.pop((case.question, case.subject.episode_id), None)) != case:
-                asks.append(Ask(patient, case, update.event_id, is_new=earlier is None))
+        for case in chain.from_iterable(after):
+            earlier = left.pop((case.question, case.subject.episode_id), None)
+            if earlier != case or update.replaces:
+                asks.append(Ask(patient, case, update.event_id, is_new=earlier is None and not update.replaces))
         if left:
             fault = MERGED if forwards else MOVED
             asks[:0] = [Ask(patient, _withdrawn(case, fault), update.event_id, False) for case in left.values()]
@@ -135,12 +143,32 @@ class Follower:
             for patient in unsaved
         ]
 
-    def _cases_of(self, patient: Identity) -> list[Case]:
-        cases: list[Case] = []
-        if chart := self.ward.charts.get(patient):
-            for question in self._questions:
-                cases += question.cases(chart)
-        return cases
+    def _reaches(self, update: ChartUpdate, chart: Chart | None) -> list[Specimens]:
+        """For each question, the specimens to ask about again. On a small chart, that is all of them."""
+        observations = update.observations
+        if (
+            chart is None
+            or chart.size <= FEW
+            or update.merge
+            or update.via
+            or update.replaces
+            or chart.lack_of_room(observations)
+        ):
+            return self._everything
+        born, url = chart.birth_date(), chart.patient_url
+        if any(one.birth_date not in (None, born) or one.patient_url not in (None, url) for one in observations):
+            return self._everything
+        return [question.reach_of(observations) for question in self._questions]
+
+    def _cases_of(
+        self, patient: Identity, reaches: list[Specimens], kept: list[list[Case] | None] | None = None
+    ) -> list[list[Case]]:
+        chart = self.ward.charts.get(patient)
+        found = []
+        for number, (question, only) in enumerate(zip(self._questions, reaches, strict=True)):
+            cases = kept[number] if kept and only is None else None
+            found.append(cases if cases is not None else question.cases(chart, only) if chart else [])
+        return found
 
 
 def _subject_of(risk: Risk) -> tuple[str, str]:

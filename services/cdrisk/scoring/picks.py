@@ -11,14 +11,13 @@ from cdrisk.contracts.observations import PROFILE, SPECTRUM, UNDATED, Observatio
 from cdrisk.features.profiles import takes_method
 from cdrisk.scoring.chart import Chart
 from cdrisk.scoring.spans import EPISODE
+from cdrisk.scoring.standing import Window
 from cdrisk.scoring.subjects import Subject, in_time
 from cdrisk.scoring.versions import has_value
 
 UNKNOWN = (0.0, 1e12)
 RIVALS_KEPT = 5
 DOUBTS_KEPT = 5
-
-Window = tuple[datetime, datetime]
 
 
 class Pick(Struct, frozen=True, gc=False):
@@ -48,29 +47,55 @@ class Picker:
         """Models whose pickers have one key share their picks."""
 
     def pick(self, chart: Chart, subject: Subject) -> Pick:
-        spec, window = self._spec, window_of(self._spec, subject)
-        results = chart.standing(self.analyte)
+        window, anchor = window_of(self._spec, subject), subject.anchor
         if subject.specimen and self.analyte in (PROFILE, SPECTRUM):
-            results = [one for one in results if one.specimen == subject.specimen]
+            results = self._taken(chart.of_specimen(self.analyte, subject.specimen))
+        elif self._rule == "peak":
+            results = labs_within(chart, self.analyte, window)
         else:
-            results = within(results, window)
-        if spec.kind == "profile":
-            results = [one for one in results if one.profile and takes_method(spec, one.profile)]
-        if self._rule == SPECTRUM:
-            replicates = tuple(one for one in results if one.status != "cancelled")
-            # A replicate that cannot be read is left out, and the others still answer.
-            pick = Pick(replicates, tuple(one for one in replicates if one.doubt and one.spectrum)[:DOUBTS_KEPT])
-        else:
-            pick = peak(results) if self._rule == "peak" else _nearest(results, subject.anchor)
+            found = chart.within(self.analyte, window, self.key, lambda some: self._choose(self._taken(some), anchor))
+            results = self._taken(found)
+        pick = self._picked(results, anchor)
         if pick.observations:
             return pick
-        is_too_late = spec.kind == "lab" and chart.seen > window[1].timestamp()
+        is_too_late = self._spec.kind == "lab" and chart.seen > window[1].timestamp()
         return Pick((), pick.doubts, any(one.status == "cancelled" for one in results), is_too_late)
 
+    def _taken(self, results: list[Observation]) -> list[Observation]:
+        spec = self._spec
+        return (
+            [one for one in results if one.profile and takes_method(spec, one.profile)]
+            if spec.kind == "profile"
+            else results
+        )
 
-def within(results: list[Observation], window: Window) -> list[Observation]:
-    start, end = window
-    return [one for one in results if start <= one.collected_at <= end or one.collected_at == UNDATED]
+    def _picked(self, results: list[Observation], anchor: datetime) -> Pick:
+        if self._rule != SPECTRUM:
+            return peak(results) if self._rule == "peak" else _nearest(results, anchor)
+        replicates = tuple(sorted((one for one in results if one.status != "cancelled"), key=in_time))
+        # A replicate that cannot be read is left out, and the others still answer.
+        return Pick(replicates, tuple(one for one in replicates if one.doubt and one.spectrum)[:DOUBTS_KEPT])
+
+    def _choose(self, results: list[Observation], anchor: datetime) -> list[Observation]:
+        return _needed_for(self._picked(results, anchor), results)
+
+
+def labs_within(chart: Chart, analyte: str, window: Window) -> list[Observation]:
+    """Enough of a window's results to give its peak, its lowest value and its doubts."""
+    return chart.within(analyte, window, "extremes", _extremes)
+
+
+def _extremes(results: list[Observation]) -> list[Observation]:
+    return [*_needed_for(peak(results), results), *filter(None, [lowest(results)])]
+
+
+def _needed_for(pick: Pick, results: list[Observation]) -> list[Observation]:
+    return [*pick.observations, *pick.doubts, *[one for one in results if one.status == "cancelled"][:1]]
+
+
+def lowest(results: list[Observation]) -> Observation | None:
+    labs = [one for one in results if one.value is not None]
+    return min(labs, key=lambda one: (bounds(one)[1], in_time(one))) if labs[1:] else next(iter(labs), None)
 
 
 def peak(results: list[Observation]) -> Pick:
@@ -96,9 +121,10 @@ def _nearest(results: list[Observation], anchor: datetime) -> Pick:
     nearest = min(
         valued, key=lambda one: (distance(one), one.collected_at, -bounds(one)[0], in_time(one)), default=None
     )
+    doubts = sorted((one for one in results if one.doubt), key=lambda one: (distance(one), in_time(one)))[:DOUBTS_KEPT]
     if nearest is None:
-        return Pick((), _doubts(results))
-    return Pick((nearest,), _doubts([one for one in results if one.doubt and distance(one) <= distance(nearest)]))
+        return Pick((), tuple(doubts))
+    return Pick((nearest,), tuple(one for one in doubts if distance(one) <= distance(nearest)))
 
 
 def _doubts(results: list[Observation]) -> tuple[Observation, ...]:

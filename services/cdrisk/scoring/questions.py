@@ -14,12 +14,13 @@ from cdrisk.features.analytes import CREATININE, WBC
 from cdrisk.features.profiles import takes_method
 from cdrisk.registry.model import Model
 from cdrisk.scoring import subjects
-from cdrisk.scoring.chart import OPENING_TESTS, Chart
-from cdrisk.scoring.picks import Pick, Picker, pick_bounds, within
+from cdrisk.scoring.chart import OPENING_TESTS, STOOL_TESTS, Chart
+from cdrisk.scoring.picks import Pick, Picker, labs_within, pick_bounds
 from cdrisk.scoring.rows import RowBuilder
 from cdrisk.scoring.severity import Signs, signs_of
-from cdrisk.scoring.spans import LEAD_IN
-from cdrisk.scoring.subjects import Fault, Subject
+from cdrisk.scoring.spans import FOR_EVER, LEAD_IN
+from cdrisk.scoring.subjects import Fault, Specimens, Subject
+from cdrisk.scoring.versions import is_plain
 from cdrisk.scoring.wording import Wording
 
 ADULT_YEARS = 18
@@ -102,12 +103,25 @@ class Question:
         self._is_of_severity = self._applies == "episode" and any(manifest.alert_labels for manifest in manifests)
         is_of_infection = self._applies in ("episode", "tested-profile", "markers")
         self._may_go_unused = set(self.wording.measured).difference(taken) if is_of_infection else set()
+        self._also_watched = self._may_go_unused.union(STOOL_TESTS if self._applies == "tested-profile" else ())
 
-    def cases(self, chart: Chart) -> list[Case]:
-        found = [] if self._raised_by.isdisjoint(chart.analytes) else self._subjects(chart)
+    def reach_of(self, observations: Iterable[Observation]) -> Specimens:
+        """The specimens whose cases these new results can change, so that a chart with many need not ask about all."""
+        if self._applies in ("episode", "markers") or self._markers:
+            return None
+        specimens = set()
+        for one in observations:
+            if one.analyte in self._also_watched or one.resent_at or not is_plain(one):
+                return None
+            if one.analyte in (PROFILE, SPECTRUM):
+                specimens.add(one.specimen)
+        return specimens
+
+    def cases(self, chart: Chart, only: Specimens = None) -> list[Case]:
+        found = [] if self._raised_by.isdisjoint(chart.analytes) else self._subjects(chart, only)
         if not found:
             return self._not_applicable(chart) if self._insists else []
-        born = chart.birth_date() if self._asks_age and chart.has_birth_date else None
+        born = chart.birth_date() if self._asks_age else None
         return [self._case(chart, subject, born) for subject in found]
 
     def _case(self, chart: Chart, subject: Subject, born: date | None) -> Case:
@@ -149,20 +163,18 @@ class Question:
     def _markers_at_hand(self, chart: Chart, subject: Subject) -> tuple[str, ...]:
         window = subject.anchor - LEAD_IN, subject.until or subject.anchor + LEAD_IN
         names = sorted(self._may_go_unused.intersection(chart.analytes))
-        return tuple(
-            [name for name in names if any(one.value is not None for one in within(chart.standing(name), window))]
-        )
+        return tuple([name for name in names if any(one.value is not None for one in labs_within(chart, name, window))])
 
-    def _subjects(self, chart: Chart) -> list[Subject]:
+    def _subjects(self, chart: Chart, only: Specimens) -> list[Subject]:
         match self._applies:
             case "episode":
                 return subjects.episodes(chart)
             case "tested-profile":
-                return subjects.tested_specimens(chart, self._takes)
+                return subjects.tested_specimens(chart, self._takes, only)
             case "profile":
-                return subjects.profiled_specimens(chart, self._takes)
+                return subjects.profiled_specimens(chart, self._takes, only)
             case "spectrum":
-                return subjects.isolates(chart)
+                return subjects.isolates(chart, only)
             case "markers":
                 return subjects.marker_panels(chart, self._markers)
 
@@ -170,7 +182,7 @@ class Question:
         return self._insists or any(takes_method(spec, profile) for spec in self._profiles)
 
     def _not_applicable(self, chart: Chart) -> list[Case]:
-        times = (one.collected_at for one in chart.history(*chart.analytes) if one.collected_at != UNDATED)
+        times = (one.collected_at for one in chart.history() if one.collected_at != UNDATED)
         latest = max(times, default=datetime.fromtimestamp(chart.seen, UTC))
         return [self._case(chart, Subject("none", latest, fault=Fault("abstained", _NEEDS[self._applies])), None)]
 
@@ -202,8 +214,5 @@ def _is_adult(born: date, at: datetime) -> bool:
 
 
 def _awaits_day_2(chart: Chart, opening: datetime) -> bool:
-    day_2 = opening + DAY_2
-    for analyte in (CREATININE, WBC):
-        if not [lab for lab in chart.standing(analyte) if lab.collected_at >= day_2 and lab.value is not None]:
-            return True
-    return False
+    later = opening + DAY_2, FOR_EVER
+    return not all(any(one.value is not None for one in labs_within(chart, name, later)) for name in (CREATININE, WBC))

@@ -5,9 +5,9 @@ from msgspec import Struct
 from cdrisk.contracts.observations import Observation
 from cdrisk.features.analytes import CREATININE, WBC
 from cdrisk.scoring.chart import Chart
-from cdrisk.scoring.picks import Pick, bounds, peak, pick_bounds, within
+from cdrisk.scoring.picks import Pick, bounds, labs_within, lowest, peak, pick_bounds
 from cdrisk.scoring.spans import LEAD_IN
-from cdrisk.scoring.subjects import Subject, in_time
+from cdrisk.scoring.subjects import Subject
 
 HIGH_WBC, LOW_WBC, HIGH_CREATININE = 15, 4, 1.5
 
@@ -29,10 +29,9 @@ class Signs(Struct, frozen=True, gc=False):
 
 def signs_of(chart: Chart, episode: Subject) -> Signs:
     window = episode.anchor - LEAD_IN, episode.reach or episode.anchor
-    counts = within(chart.standing(WBC), window)
-    low = [one for one in counts if one.value is not None and bounds(one)[1] < LOW_WBC]
-    peaks = {WBC: peak(counts), CREATININE: peak(within(chart.standing(CREATININE), window))}
-    return Signs(peaks, min(low, key=lambda one: (bounds(one)[1], in_time(one))) if low else None)
+    counts = labs_within(chart, WBC, window)
+    peaks, low = {WBC: peak(counts), CREATININE: peak(labs_within(chart, CREATININE, window))}, lowest(counts)
+    return Signs(peaks, low if low and bounds(low)[1] < LOW_WBC else None)
 
 
 def _meets_limit(analyte: str, pick: Pick) -> bool:

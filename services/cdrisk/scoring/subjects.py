@@ -1,6 +1,7 @@
 """What a question is asked about: an episode, a stool specimen, an isolate or a panel of markers."""
 
-from collections.abc import Callable, Iterable
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Iterable
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -18,6 +19,9 @@ PANEL = timedelta(days=1)
 
 # Half of a basis, so that there is room for the labs.
 TESTS_SHOWN = 50
+
+Specimens = Collection[str] | None
+"""Those that are asked about. None is all."""
 
 
 class Fault(NamedTuple):
@@ -51,16 +55,15 @@ def in_time(one: Observation) -> tuple[object, ...]:
 
 
 def episodes(chart: Chart) -> list[Subject]:
-    if chart.episodes is None:
-        chart.episodes = _episodes(chart)
-    return chart.episodes
+    return chart.episodes(_episodes)
 
 
 def _episodes(chart: Chart) -> list[Subject]:
     tests = sorted((test for test in chart.standing(*STOOL_TESTS) if test.status != "cancelled"), key=in_time)
     opening_tests = [test for test in tests if test.analyte in OPENING_TESTS]
     opened = spans(test.collected_at for test in opening_tests if is_positive(test))
-    unsettled = [test for test in opening_tests if test.doubt and not _is_settled(test, opening_tests)]
+    valid = [test for test in opening_tests if not test.doubt]
+    unsettled = [test for test in opening_tests if test.doubt and not _is_settled(test, valid)]
     found = [_episode(span, tests, unsettled) for span in opened]
 
     def is_outside(time: datetime, lead_in: timedelta) -> bool:
@@ -69,21 +72,19 @@ def _episodes(chart: Chart) -> list[Subject]:
     # An episode that a test once opened, or might have, must not vanish without a word.
     unsettled = [test for test in unsettled if is_outside(test.collected_at, LEAD_IN)]
     lost = {test.collected_at for test in chart.history(*OPENING_TESTS) if is_positive(test)}
+    lost -= {test.collected_at for test in opening_tests if is_positive(test)}
     times = [*(time for time in lost if is_outside(time, timedelta())), *(test.collected_at for test in unsettled)]
     return found + [_lost_episode(opening, unsettled) for opening in openings(times)]
 
 
-def _is_settled(test: Observation, tests: list[Observation]) -> bool:
+def _is_settled(test: Observation, valid: list[Observation]) -> bool:
     """A valid repeat closes an invalid test. A negative toxin on the same stool does not answer for its NAAT."""
-    return is_positive(test) or (
-        test.doubt == Doubt.INCONCLUSIVE
-        and any(
-            timedelta() < other.collected_at - test.collected_at <= EPISODE
-            or (other.collected_at == test.collected_at and other.analyte in (NAAT, test.analyte))
-            for other in tests
-            if not other.doubt
-        )
-    )
+    if test.doubt != Doubt.INCONCLUSIVE or is_positive(test):
+        return is_positive(test)
+    for other in valid[bisect_left(valid, test.collected_at, key=lambda one: one.collected_at) :]:
+        if other.collected_at > test.collected_at or other.analyte in (NAAT, test.analyte):
+            return other.collected_at - test.collected_at <= EPISODE
+    return False
 
 
 def _episode(span: Span, tests: list[Observation], unsettled: list[Observation]) -> Subject:
@@ -117,21 +118,21 @@ def _lost_episode(opening: datetime, unsettled: list[Observation]) -> Subject:
     return Subject(time_id(opening), opening, doubts, fault=fault, doubts=doubts)
 
 
-def profiled_specimens(chart: Chart, takes: Callable[[TidyProfile], bool]) -> list[Subject]:
+def profiled_specimens(chart: Chart, takes: Callable[[TidyProfile], bool], only: Specimens) -> list[Subject]:
     """Stools of different times may have come under one order number. Each after the first is named by its time too."""
     found: dict[tuple[str, datetime], Subject] = {}
     first: dict[str, datetime] = {}
-    for one in sorted(chart.standing(PROFILE), key=in_time):
+    for one in _of(chart, PROFILE, only):
         if one.profile and takes(one.profile) and (time := one.collected_at) != UNDATED:
             name = one.specimen if first.setdefault(one.specimen, time) == time else f"{one.specimen} {time_id(time)}"
             found[one.specimen, time] = Subject(name, time, specimen=one.specimen)
     return list(found.values())
 
 
-def tested_specimens(chart: Chart, takes: Callable[[TidyProfile], bool]) -> list[Subject]:
+def tested_specimens(chart: Chart, takes: Callable[[TidyProfile], bool], only: Specimens) -> list[Subject]:
     """Profiles within two days of a C. difficile test, whatever its result."""
     found = []
-    for subject in profiled_specimens(chart, takes):
+    for subject in profiled_specimens(chart, takes, only):
         near = [test for test in chart.standing(NAAT, TOXIN, GDH) if abs(test.collected_at - subject.anchor) <= LEAD_IN]
         tests = tuple(sorted((test for test in near if test.status != "cancelled"), key=in_time))[:TESTS_SHOWN]
         if tests:
@@ -144,12 +145,19 @@ def tested_specimens(chart: Chart, takes: Callable[[TidyProfile], bool]) -> list
     return found
 
 
-def isolates(chart: Chart) -> list[Subject]:
+def isolates(chart: Chart, only: Specimens) -> list[Subject]:
     first: dict[str, datetime] = {}
-    for one in sorted(chart.standing(SPECTRUM), key=in_time):
+    for one in _of(chart, SPECTRUM, only):
         if one.collected_at != UNDATED:
             first.setdefault(one.specimen, one.collected_at)
     return [Subject(specimen, time, specimen=specimen) for specimen, time in first.items()]
+
+
+def _of(chart: Chart, analyte: str, only: Specimens) -> list[Observation]:
+    found = (
+        chart.standing(analyte) if only is None else (one for name in only for one in chart.of_specimen(analyte, name))
+    )
+    return sorted(found, key=in_time)
 
 
 def marker_panels(chart: Chart, analytes: Iterable[str]) -> list[Subject]:

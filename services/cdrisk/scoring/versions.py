@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from cdrisk.contracts.errors import Doubt
-from cdrisk.contracts.observations import SPECTRUM, UNDATED, Observation, time_id
+from cdrisk.contracts.observations import SPECTRUM, UNDATED, Observation
 from cdrisk.scoring.changes import Aim, aim, is_about, is_change, is_other_order, is_same_test, names_of
 
 Cancellation = tuple[Observation, Aim]
@@ -66,8 +66,7 @@ def _without_mended(versions: Sequence[Observation]) -> Sequence[Observation]:
     """Less each value that was refused for its record's sake, and has come in a sound record too."""
     if all(one.refused_value is None for one in versions):
         return versions
-    # A result with neither a time nor an id can be known again only by its value.
-    sound = {(name, one.value) for one in versions if not one.doubt for name in (one.specimen, time_id(UNDATED))}
+    sound = {(one.specimen, one.value) for one in versions if not one.doubt}
     return [one for one in versions if one.refused_value is None or (one.specimen, one.refused_value) not in sound]
 
 

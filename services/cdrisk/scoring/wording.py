@@ -11,10 +11,12 @@ from cdrisk.features.analytes import ANALYTES
 from cdrisk.formats.phrases import amount, analyte_title, unit_title
 from cdrisk.scoring.chart import STOOL_TESTS
 from cdrisk.scoring.needs import Lack
-from cdrisk.scoring.picks import Pick, Window, bounds, window_of
+from cdrisk.scoring.picks import Pick, bounds, window_of
+from cdrisk.scoring.standing import Window
 from cdrisk.scoring.subjects import Subject
 
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_SAID_WITH_A_VOWEL = ("NGAL", "MxA", "MCP-1")
 # Each follows the name of a result.
 _DOUBTS: dict[str, str] = {
     Doubt.UNREADABLE: "cannot be read",
@@ -93,9 +95,10 @@ class Wording:
                 name = _profile(spec)
             is_of_specimen = subject.specimen and not isinstance(spec, LabInput)
             when = "" if is_of_specimen else f" taken {self.between(window_of(spec, subject))}"
-            absent.setdefault((when, pick.is_too_late), []).append(_with_article(name))
+            absent.setdefault((when, pick.is_too_late), []).append(name)
         for (when, is_too_late), names in absent.items():
-            phrases.append(f"needs {_listed(names)}{when}" + (", and that window has closed" if is_too_late else ""))
+            listed = _listed(names if names[2:] else list(map(_with_article, names)))
+            phrases.append(f"needs {listed}{when}" + (", and that window has closed" if is_too_late else ""))
         return phrases
 
     def _day(self, time: datetime) -> str:
@@ -110,7 +113,7 @@ def _profile(spec: ProfileInput) -> str:
 
 
 def _with_article(name: str) -> str:
-    return f"{'an' if name[0] in 'aeiouAEIOU' else 'a'} {name}"
+    return f"{'an' if name[0] in 'aeiouAEIOU' or name in _SAID_WITH_A_VOWEL else 'a'} {name}"
 
 
 def _listed(names: list[str]) -> str:
