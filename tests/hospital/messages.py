@@ -77,8 +77,12 @@ def updates(*records, **site):
     return [update for record in records for update in decoded(record, **site).updates]
 
 
+def _is_a_result(one):
+    return one.value is not None or one.doubt or one.status in ("corrected", "cancelled")
+
+
 def observations(record, **site):
-    return [one for update in updates(record, **site) for one in update.observations]
+    return [one for update in updates(record, **site) for one in update.observations if _is_a_result(one)]
 
 
 def values(record, **site):

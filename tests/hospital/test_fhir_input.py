@@ -122,7 +122,7 @@ def test_a_retraction_finds_its_result_by_id_alone():
         report("Observation/o", status="entered-in-error"),
     ):
         assert (standing(original, observation(id="p", value=5), retraction), reasons(retraction)) == (
-            ["cancelled", 5],
+            [5, "cancelled"],
             [],
         )
 

@@ -232,6 +232,9 @@ def test_a_code_that_was_passed_over_is_spelt_as_the_site_map_wants_it():
         ("TX", "Not\ndetected", "negative"),
         ("FT", "Not\\.br\\\\H\\detected\\N\\", "negative"),
         ("TX", "Detected~in error, disregard", None),
+        ("ST", "DETECTED - critical result called to RN", "positive"),
+        ("ST", "Detected, called in error", None),
+        ("ST", "Negative for C. difficile toxins A and/or B; repeat testing not recommended", "negative"),
     ],
 )
 def test_coded_and_written_answers(kind, written, answer):
@@ -337,9 +340,7 @@ def test_a_comment_or_a_status_without_a_value_changes_nothing(segments):
     assert (standing(oru(obx(), order=obr(reported=TIME)), later), reasons(later)) == ([18.2], [])
 
 
-@pytest.mark.parametrize(
-    "text", [obx(value="See note", kind="TX"), obx(value="Now 28", kind="TX", status="C", sub_id="2")]
-)
+@pytest.mark.parametrize("text", [obx(value="See note", kind="TX"), obx(value="Now 28", kind="TX", sub_id="2")])
 def test_a_text_that_may_replace_the_value_is_no_comment(text):
     assert standing(oru(obx()), oru(text)) == ["18.2?"]
 

@@ -5,6 +5,7 @@ from tests.hospital.messages import (
     NAAT,
     bundle,
     decoded,
+    obr,
     observation,
     observations,
     obx,
@@ -118,3 +119,17 @@ def test_every_format_knows_the_codes_of_what_is_not_blood(code):
 @pytest.mark.parametrize("kind", ["BLDV^^HL70487", "LNA^^HL70487", "USPEC^^HL70487", "GAS^^L", "PLC^Plasma, citrate^L"])
 def test_blood_is_not_lost_to_a_code_that_says_nothing_or_is_a_labs_own(kind):
     assert values(oru(obx(CREATININE, "2"), spm(kind=kind))) == [2]
+
+
+@pytest.mark.parametrize(
+    ("name", "panel", "expected"),
+    [
+        ("Serum creatinine", "FENa serum and urine", [2]),
+        ("Creatinine", "FENa serum and urine", [None]),
+        ("Creatinine", "Bone marrow transplant profile", [2]),
+        ("Creatinine", "Ur, Cr, Electrolytes", [2]),
+    ],
+)
+def test_a_panels_name_does_not_hide_a_result_that_may_be_of_blood(name, panel, expected):
+    record = oru(obx(f"CREA^{name}^L", "2", "mg/dL"), order=obr().replace("PANEL", f"P^{panel}"))
+    assert values(record, **SITE) == expected

@@ -31,7 +31,16 @@ def in_every_format(name, value, unit=""):
         ("Clostridium difficile GDH/toxin", "GDH positive, toxin negative"),
         ("Toxin B", "Positive"),
         ("Organism identified", "Heavy growth of Clostridioides difficile"),
+        ("CDIFF AB", "Positive"),
+        ("Cl. diff toxin, EIA method", "Positive"),
+        ("C diff PCR (Infection Control)", "GDH neg, toxin +"),
+        ("C. diff final diagnosis", "Toxin EIA negative; toxigenic C. difficile by PCR"),
+        ("Stool culture", "No Salmonella or Shigella isolated. Heavy Clostridioides difficile"),
+        ("GI panel", "Detected: Clostridioides difficile. Not detected: " + "Norovirus and others, " * 9),
         ("WBC", "38", "K/uL"),
+        ("W.B.C.", "38", "Th/cmm"),
+        ("WBC", "38"),
+        ("Créatinine, Jaffe method with eGFR", "2", "mg/dL"),
         ("Leukozyten", "38000", "/uL"),
         ("White cell count", "9", "x10*9/L"),
         ("S-Kreatinin", "190", "UMOLL"),
@@ -60,6 +69,14 @@ def test_what_may_matter_is_refused_by_its_code_until_it_is_ignored(result):
         ("C. difficile comment", "Positive results are phoned"),
         ("Clinical history", "C. difficile in 2019"),
         ("Stool culture", "No C. difficile isolated"),
+        ("Stool culture", "No evidence of C. difficile infection"),
+        ("Clinical details", "diarrhoea ?C diff"),
+        ("C diff specimen", "Stool"),
+        ("C diff toxin Ab", "Positive"),
+        ("C diff PCR", "Pending"),
+        ("C diff PCR", "Cancelled: duplicate within 7 days"),
+        ("UA WBC", "40", "/uL"),
+        ("U Creatinine", "30", "mg/dL"),
         ("CBC diff", "Done"),
         ("Shiga toxin", "Detected"),
         ("Urine WBC", "40", "/uL"),
@@ -80,11 +97,18 @@ def test_what_cannot_matter_raises_nothing(result):
 def test_a_local_name_on_another_specimen_raises_nothing():
     assert reasons(oru(obx("W^WBC^L", "40", "/uL"), spm(kind="CSF"))) == []
     assert reasons(oru(obx("W^WBC^L", "40", "/uL"), order=obr().replace("PANEL", "UA^Urinalysis"))) == []
+    assert reasons(oru(obx("C^Creatinine^L", "40", "mg/dL"), order=obr().replace("PANEL", "A^Microalbumin"))) == []
+
+
+def test_any_of_a_tests_names_may_raise_the_doubt():
+    assert reasons(oru(obx("123^CDTP^L^999^C. difficile toxin PCR^99X", "Detected", kind="ST"))) == ["unmapped_code"]
 
 
 def test_a_positive_may_name_the_organism_only_in_its_panel_or_its_loinc_code():
     panel = obr().replace("PANEL", "CD^C. difficile screen")
     assert reasons(oru(obx("R^PCR result^L", "Detected", kind="ST"), order=panel)) == ["unmapped_code"]
+    assert reasons(oru(obx("R^Report^L", "Positive, ward told", kind="ST"), order=panel)) == ["unmapped_code"]
+    assert reasons(oru(obx("R^Result^L", "Positive", kind="ST"), order=panel.replace("screen", "GDH"))) == []
     assert reasons(oru(obx("R^GDH result^L", "Detected", kind="ST"), order=panel)) == []
     assert reasons(oru(obx("101557-7", "Detected", kind="ST"))) == ["unmapped_code"]
 

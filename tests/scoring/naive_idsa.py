@@ -6,7 +6,7 @@ Every event has an order number and canonical units. `used` collects the names o
 from collections import namedtuple
 from datetime import datetime, timedelta
 
-DAY, NEAR = timedelta(days=1), timedelta(hours=4)
+DAY, NEAR = timedelta(days=1), timedelta(hours=1)
 NOT_PERFORMED = ("TNP", "QNS", "haemolysed")
 STOOL = ("cdiff_naat", "cdiff_toxin")
 # What each readable value says of its analyte's limit. Anything else is unreadable.
@@ -65,10 +65,15 @@ def results_of(order, analyte, versions, used):
     reported = dict(draws)
     for cancel in (v for v in ours if v.status == "cancelled" and v.analyte in (analyte, None)):
         kind = "a result" if cancel.analyte else "an order"
-        several = len(draws) > 1 or (not cancel.analyte and len({v.at for v in values if v.status == "final"}) > 1)
+        near = timedelta() if cancel.analyte else NEAR
+        sent = {v.at for v in versions if v.order == order and v.status in ("final", "preliminary")}
+        several = len(draws) > 1 or (not cancel.analyte and len(sent & {v.at for v in values}) > 1)
+        # It may name a draw that has no value.
+        named = [v for v in versions if v.order == order and cancel.analyte in (None, v.analyte)]
+        several |= any(cancel.at and v.status != "cancelled" and abs(v.at - cancel.at) <= near for v in named)
         for at, draw in draws.items():
             later = [v for v in draw if after(v, cancel)]
-            if any(abs(v.at - cancel.at) <= NEAR for v in reported[at]) if cancel.at else not several:
+            if any(abs(v.at - cancel.at) <= near for v in reported[at]) if cancel.at else not several:
                 used.add("a version outlives a cancellation" if later else f"{kind} is cancelled")
                 draws[at] = later
             elif not (cancel.at and several):
@@ -88,7 +93,7 @@ def results_of(order, analyte, versions, used):
         unreadable = not any(says(analyte, v.value) for v in last)
         used.update(["versions tie"] * tie, ["the last known value stands"] * bool(unreadable and known))
         standing = [v for v in last + known if v.value not in NOT_PERFORMED]
-        is_invalid = {v.value for v in last if not says(analyte, v.value)} == {"invalid"}
+        is_invalid = {v.value for v in last if not says(analyte, v.value)} - set(NOT_PERFORMED) == {"invalid"}
         for time in {v.at for v in standing}:
             said = {v.value for v in standing if v.at == time}
             yield Result(analyte, time, said, tie or unreadable or at in doubted, is_invalid)

@@ -30,6 +30,8 @@ RULES = {
     "the last report stands",
     "the last known value stands",
     "versions tie",
+    "corrected to not performed",
+    "a correction supplies a draw's first value",
     "a result is cancelled",
     "an order is cancelled",
     "a version outlives a cancellation",
@@ -69,7 +71,7 @@ def order(rng, number, analytes, days):
         elif change == "cancel":
             events.append(version(rng.choice([day, day, None]), "cancelled", names, valued=False))
         elif change == "cancel order":
-            events.append(version(rng.choice([day, day + 0.125, day - 0.25, None]), "cancelled", []))
+            events.append(version(rng.choice([day, day + 1 / 48, day - 0.25, None]), "cancelled", []))
         else:
             events.append(version(day, {"repeat": "final", "correct": "corrected"}.get(change, change), names))
     # The rules do not say which collection time stands where two corrections tie and differ only in that.
@@ -111,38 +113,14 @@ def shortest(score, events):
     return events
 
 
-def corrects_to_not_performed(one, events):
-    return one["status"] == "corrected" and one["results"][0]["value"] in naive_idsa.NOT_PERFORMED
-
-
-def moves_a_cancelled_draw(one, events):
-    own = [other for other in events if other["order_id"] == one["order_id"]]
-    times = {other["collected_at"] for other in own if other["status"] == "final"}
-    is_moved = one["status"] == "corrected" and one["collected_at"] not in times
-    return is_moved and any(other["status"] == "cancelled" for other in own)
-
-
-def supplies_a_first_value(one, events):
-    if one["status"] != "corrected":
-        return False
-    [fix] = naive_idsa.versions_of([one])
-    earlier = [v for v in naive_idsa.versions_of(events) if v[:3] == fix[:3] and v.status in ("final", "preliminary")]
-    return earlier and all(v.status == "preliminary" or v.value in naive_idsa.NOT_PERFORMED for v in earlier)
-
-
-RARE = {corrects_to_not_performed, moves_a_cancelled_draw, supplies_a_first_value}
-
-
-def compare(score, examples, left_out):
-    """Counts the histories that reach each rule. `left_out` tells the events that are not sent."""
+def test_the_engine_agrees_with_the_rules_and_every_rule_is_reached(score):
     reached = Counter()
 
-    @settings(max_examples=examples)
+    @settings(max_examples=2000)
     @given(st.integers(0, 2**32))
     def agree(seed):
         rng, used = Random(seed), set()
         events = history(rng)
-        events = [one for one in events if not any(test(one, events) for test in left_out)]
         rng.shuffle(events)
         if disagreement(score, events, used):
             events = shortest(score, events)
@@ -150,24 +128,7 @@ def compare(score, examples, left_out):
         reached.update(used)
 
     agree()
-    return reached
-
-
-def test_the_engine_agrees_with_the_rules_and_every_rule_is_reached(score):
-    reached = compare(score, 2000, RARE)
     assert {rule for rule in RULES if not reached[rule]} == set()
-
-
-def test_it_agrees_where_results_are_corrected_to_not_performed(score):
-    assert compare(score, 400, RARE - {corrects_to_not_performed})["corrected to not performed"]
-
-
-def test_it_agrees_where_a_draw_is_both_moved_and_cancelled(score):
-    assert compare(score, 400, RARE - {moves_a_cancelled_draw})["an order is cancelled"]
-
-
-def test_it_agrees_where_a_correction_supplies_the_first_value_of_a_draw(score):
-    assert compare(score, 400, RARE - {supplies_a_first_value})["a correction supplies a draw's first value"]
 
 
 @pytest.mark.parametrize("first", [{"wbc": "TNP"}, {"wbc": 8, "status": "preliminary"}])

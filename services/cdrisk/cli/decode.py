@@ -9,6 +9,8 @@ from cdrisk.cli.options import json_option
 from cdrisk.cli.output import say, write_lines, write_table
 from cdrisk.contracts.errors import Doubt
 from cdrisk.contracts.observations import UNDATED, ChartUpdate, Observation
+from cdrisk.scoring.changes import is_change
+from cdrisk.scoring.versions import says_anything
 
 _SHOWN = ("analyte", "specimen", "event_id", "value", "comparator", "unit", "status", "reported_at", "spectrum")
 
@@ -34,10 +36,10 @@ def decode(files: Files, as_json: bool) -> None:
 
 
 def _shown(update: ChartUpdate) -> Iterator[Observation]:
-    """An unmapped or undated result is listed as refused, and is no observation of any analyte."""
+    """An unmapped or undated result is listed as refused, and a draw without a value as passed over."""
     for one in update.observations:
         is_unplaced = one.doubt == Doubt.UNMAPPED or (one.doubt and one.collected_at == UNDATED)
-        if not is_unplaced:
+        if not is_unplaced and (says_anything(one) or is_change(one)):
             yield one
 
 

@@ -21,13 +21,19 @@ _NEGATIVE = (
 )
 _ANSWERS = dict.fromkeys(_POSITIVE, "positive") | dict.fromkeys(_NEGATIVE, "negative")
 _TEST_NAME = re.compile(
-    r"\b(?:c|c?diff|difficile|clostridium|clostridioides|toxigenic|toxins?|a ?[+/&] ?b|a|b|and|tcd[ab]"
+    r"\b(?:c|c?diff|difficile|clostridium|clostridioides|toxigenic|toxins?|a ?[+/&] ?b|a|b|and/or|and|or|tcd[ab]"
     r"|genes?|dna|for|by|is|was|pcr|naat|eia|result|qualifier value)\b"
 )
 _GDH_NAME = re.compile(r"\b(?:gdh|antigen|glutamate dehydrogenase)\b")
 _STRAIN_NAME = re.compile(r"\b(?:027|nap-?1|bi?1?|ribotype|strain)\b[-/]?")
 _RETRACTION = re.compile(r"error|disregard|wrong|fail|incorrect|^\W*not?\W*$")
-_PUNCTUATION = re.compile(r"[.,:;()!*_]|(?<=[a-z])-(?=[a-z])")
+# What a lab adds after an answer, and that does not change it.
+_REMARK = re.compile(
+    r"\s*[-–,;.(]\s*(?:critical|called|phoned|telephoned|notified|read back|repeat test\w* (?:is )?not)\b"
+)
+_CLAUSE_END = re.compile(r"(?<!\bc)\.\s|[;,\n]")
+_NAMES_A_FINDING = re.compile(r"difficile|c\W{0,2}diff|\btox|pcr")
+_PUNCTUATION = re.compile(r"[.,:()!*_]|;\s*$|(?<=[a-z])-(?=[a-z])")
 _DOUBT = re.compile(
     r"equivoc|indetermin|inconclusive|invalid|presum|possib|probabl|borderline|pending|\?"
     r"|\b(?:419984006|42425007|82334004|455371000124106)\b"
@@ -37,10 +43,12 @@ _INCONCLUSIVE = re.compile(
     r"|.*\b(?:419984006|42425007|82334004|455371000124106)\b"
 )
 _NEGATION = re.compile(
-    r"\b(?:no|not|non|none)\b[^;,]{0,60}?\b(?:detected|isolated|growth|grown|found|present|seen|identified|reactive)\b"
+    r"\b(?:no|not|non|none)\b[^;,]{0,60}?\b(?:detected|isolated|growth|grown|found|present|seen|identified|reactive|evidence)\b"
     r"|\b(?:neg|negative|absent|undetected|260415000|260385009)\b"
 )
-_AFFIRMATION = re.compile(r"\b(?:pos|positiv[eo]?|detected|isolated|growth|present|reactive|260373001|10828004)\b|\+ve")
+_AFFIRMATION = re.compile(
+    r"\b(?:pos|positiv[eo]?|detected|isolated|growth|present|reactive|260373001|10828004)\b|\+(?:ve|\s*$|\s*[,;.])"
+)
 _CONTRADICTS = {
     "positive": re.compile(r"\b(?:no|not|non|none|neg|negative|absent)\b"),
     "negative": re.compile(r"\b(?:pos|positive)\b"),
@@ -49,7 +57,10 @@ _CONTRADICTS = {
 
 def read_answer(text: str, *, is_gdh: bool = False) -> str | None:
     """`positive`, `negative`, or None where the text is not plainly one of them."""
-    words = " ".join(_PUNCTUATION.sub(" ", text.casefold()).split())
+    said, remark = _REMARK.split(text.casefold(), maxsplit=1)[0], _REMARK.search(text.casefold())
+    if remark and (_AFFIRMATION.search(rest := remark.string[remark.end() :]) or _RETRACTION.search(rest)):
+        return None
+    words = " ".join(_PUNCTUATION.sub(" ", said).split())
     if words == "+":
         return "positive"
     if is_gdh:
@@ -72,10 +83,20 @@ def is_inconclusive(text: str) -> bool:
 
 def is_plainly_negative(text: str) -> bool:
     """Looser than `read_answer`, as it only decides that an unmapped result raises no doubt."""
-    rest, negations = _NEGATION.subn("", text.casefold().replace("presumptive neg", "neg"))
-    return read_answer(text) == "negative" or bool(
-        negations and not _AFFIRMATION.search(rest) and not _DOUBT.search(rest)
+    text = text.casefold().replace("presumptive neg", "neg")
+    if read_answer(text) == "negative":
+        return True
+    clauses = [_NEGATION.subn("", clause) for clause in _CLAUSE_END.split(text)]
+    return any(negations for _, negations in clauses) and not any(
+        _AFFIRMATION.search(rest) or _DOUBT.search(rest) or (not negations and _NAMES_A_FINDING.search(rest))
+        for rest, negations in clauses
     )
+
+
+def affirms(text: str, subject: re.Pattern[str]) -> bool:
+    """Whether a clause of a longer text names the subject as found."""
+    clauses = filter(subject.search, _CLAUSE_END.split(text.casefold()))
+    return any(_AFFIRMATION.search(_NEGATION.sub("", clause)) for clause in clauses)
 
 
 def has_answer_word(text: str) -> bool:
@@ -91,5 +112,5 @@ def agreed_answer(texts: Sequence[str], *, is_gdh: bool = False) -> str | None:
     answers = {answer for text in texts if (answer := read_answer(text, is_gdh=is_gdh))}
     if len(answers) != 1:
         return None
-    answer, whole = answers.pop(), " ".join(texts).casefold()
+    answer, whole = answers.pop(), " ".join(_REMARK.split(text.casefold(), maxsplit=1)[0] for text in texts)
     return None if _DOUBT.search(whole) or _CONTRADICTS[answer].search(whole) else answer

@@ -10,15 +10,14 @@ from typing import cast
 from cdrisk.contracts.errors import CdriskError, Doubt, Unusable
 from cdrisk.contracts.observations import CHART, ORDER, PROFILE, SPECTRUM, Comparator
 from cdrisk.contracts.site import IGNORE, Analyte, Site
-from cdrisk.features.analytes import ANALYTES, GDH, LOOK_ALIKES, NAAT, RT027
+from cdrisk.features.analytes import ANALYTES, GDH, LOOK_ALIKES, RT027
 from cdrisk.features.answers import agreed_answer, is_inconclusive, presumed_answer
 from cdrisk.features.not_performed import NotPerformed
-from cdrisk.features.suspects import C_DIFFICILE, may_be_a_result, suspected_analyte
+from cdrisk.features.suspects import is_bare_name, suspected_analyte
 from cdrisk.features.units import unit_key
 
 _RESERVED = (PROFILE, SPECTRUM, ORDER, CHART, IGNORE)
-# An organism's name with its growth or its toxin is shorter than this. A report that mentions it is longer.
-_FINDING_CHARACTERS = 160
+_VALUE_CHARACTERS = 1_000
 _NUMBER = re.compile(r"(<=|>=|<|>|=)?\s*([+-]?(?:\d{1,30}(?:\.\d{0,30})?|\.\d{1,30})(?:[eE][+-]?\d{1,2})?)")
 
 
@@ -64,14 +63,13 @@ class Catalogue:
 
     def suspects(self, code: str, name: str, value: str, unit: str) -> str | None:
         """The analyte that an unmapped result may be: by its name and unit, or by the organism that it reports."""
-        analyte = suspected_analyte(code, name)
-        if analyte is None:
-            is_finding = len(value) <= _FINDING_CHARACTERS and C_DIFFICILE.search(value)
-            return NAAT if is_finding and may_be_a_result(code, name) else None
-        units = self._factors[analyte]
+        analyte = suspected_analyte(code, name, value[:_VALUE_CHARACTERS] if not unit else "")
+        if analyte is None or self.analytes[analyte].unit is None:
+            return analyte
+        if not unit:
+            return analyte if is_bare_name(name or code) and _NUMBER.fullmatch(value.strip()) else None
         # A lab with codes of its own may spell units in its own way too, as in UMOLL.
-        fits = self.analytes[analyte].unit is None or _letters(unit_key(unit)) in map(_letters, units)
-        return analyte if fits else None
+        return analyte if _letters(unit_key(unit)) in map(_letters, self._factors[analyte]) else None
 
     def read(self, name: str, value: float | str | None, unit: str | None) -> tuple[float | str, Comparator | None]:
         """The value in the canonical unit, with its comparator. Raises Unusable."""

@@ -3,18 +3,25 @@
 import re
 from collections.abc import Iterable
 
-_WORDS = re.compile(
-    r"\b(?:tnp|qns|not (?:performed|done|tested|run|processed|received|indicated|collected)|test not"
-    r"|(?:quantity|qty) not suff|insufficient|ha?emol[yi][sz]|hämoly|clotted|clot\b|lipa?emic|icteric|rejected"
-    r"|cancell?ed|unsuitable|unsatisfactory|unacceptable|unable to (?:perform|test|process|analy[sz]e|obtain)"
-    r"|formed stool|no (?:specimen|sample)|leaked|mislabell?ed|unlabell?ed|contaminated|recollect|redraw"
-    r"|nicht durchgeführt|no realizad[oa]|non réalisé)"
-    # SNOMED CT's "not performed", "test not done" and "specimen unsatisfactory for evaluation".
-    r"|^(?:262008008|373121007|125154007)\b"
+from cdrisk.features.answers import is_inconclusive
+
+# These say so outright, and may be followed by any reason. The numbers are SNOMED CT's.
+_NOT_DONE = re.compile(
+    r"\b(?:tnp|qns|not (?:performed|done|tested|run|processed|received|indicated|collected)|rejected|cancell?ed"
+    r"|(?:quantity|qty) not suff\w*|unable to (?:perform|test|process|analy[sz]e|obtain)|no (?:specimen|sample)"
+    r"|nicht durchgeführt|no realizad[oa]|non réalisé)\b|^(?:262008008|373121007|125154007)\b"
 )
-# With one of these, as in "2.4 haemolysed" or "positive, toxin not performed", there may be a result after all.
-_RESULT = re.compile(r"\d|\b(?:pos|positive|detected|present)\b")
-_CODE = re.compile(r"^\d{6,}\b")
+# These describe a specimen, and may be a remark on a result that stands. So nothing else may be said with them.
+_UNFIT = re.compile(
+    r"\b(?:insufficient|ha?emol[yi][sz]\w+|hämoly\w+|clot(?:ted)?|lipa?emic|icteric|unsuitable|unsatisfactory"
+    r"|unacceptable|formed|leak(?:ed|ing)|mislabell?ed|unlabell?ed|contaminated)\b"
+)
+_FILLER = re.compile(
+    r"\b(?:specimen|sample|stool|blood|tube|volume|quantity|test(?:ing)?|analysis|gross(?:ly)?|severe(?:ly)?|too|is|was"
+    r"|for|in|and|due|to|transit|received|please|recollect\w*|redraw\w*|repeat|resubmit|requested|required)\b|[\W_]"
+)
+# With one of these, as in "2.4, then rejected" or "positive, toxin not performed", there may be a result after all.
+_RESULT = re.compile(r"^[\s<>=≤≥]*\d(?!\d{5})|\d[.,]\d|\b(?:pos|positive|detected|present)\b")
 _LONGEST = 300
 
 
@@ -27,6 +34,14 @@ class NotPerformed:
         if not isinstance(value, str):
             return False
         text = value[:_LONGEST].strip().casefold()
-        if not self._local.isdisjoint((text, *text.split(" / "))):
+        parts = text.split(" / ")
+        if not self._local.isdisjoint((text, *parts)):
             return True
-        return not _RESULT.search(_CODE.sub("", text)) and bool(_WORDS.search(text))
+        if _RESULT.search(text) or is_inconclusive(text):
+            return False
+        return bool(_NOT_DONE.search(text)) or any(map(_is_only_unfit, parts))
+
+
+def _is_only_unfit(text: str) -> bool:
+    rest, faults = _UNFIT.subn("", text)
+    return faults > 0 and not _FILLER.sub("", rest)

@@ -1,8 +1,8 @@
 """What HL7 v2 and FHIR have in common: coded tests on coded specimens."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
@@ -11,12 +11,11 @@ from cdrisk.contracts import limits
 from cdrisk.contracts.errors import Doubt, Reason, Refusal, Refused
 from cdrisk.contracts.events import LabEvent, Result, Status
 from cdrisk.features.analytes import ANALYTES, LOOK_ALIKES
-from cdrisk.features.answers import read_answer
 from cdrisk.features.catalogue import Catalogue
-from cdrisk.features.suspects import C_DIFFICILE, may_be_a_result
+from cdrisk.features.suspects import is_of_other_specimen, may_be_a_result, name_under
 from cdrisk.formats.native import refusal_of
 from cdrisk.formats.source import Found, Items, PassedOver
-from cdrisk.formats.specimens import is_other_material, names_other_material, names_serum
+from cdrisk.formats.specimens import is_blood_code, is_other_material, names_other_material, names_serum
 
 TEST_TRAFFIC = PassedOver("test traffic", "to read it, set CDRISK_ACCEPT_TEST_TRAFFIC=true")
 NO_RESULT_YET = PassedOver("pending", "tests that have no result")
@@ -24,7 +23,6 @@ SPECIMENS_PER_ORDER = 100
 
 _LOINC = {"", "ln", "loinc", "http://loinc.org", "2.16.840.1.113883.6.1", "urn:oid:2.16.840.1.113883.6.1"}
 _UNIT_CHARACTERS = 60
-_NAMES_NO_ORGANISM = re.compile(r"\b(?:result|interp|tox|pcr|naat?\b|gene|eia\b)", re.IGNORECASE)
 
 
 class Coding(NamedTuple):
@@ -73,25 +71,15 @@ def test_of(
     spellings = [code if system.lower() in _LOINC else f"{system}|{code}" for code, _, system in coded]
     spellings.sort(key=lambda spelling: not catalogue.ignores(spelling))
     if (is_resent or not is_ignored) and not any(coding.code in LOOK_ALIKES for coding in coded):
-        for spelling in spellings:
-            name = _name_under(panel, spelling, title, value)
-            if analyte := catalogue.suspects(spelling, name, value, unit):
+        titles = dict.fromkeys(coding.title[: limits.ID_CHARACTERS // 2] for coding in codings if coding.title)
+        # Where its main name shows it to be of no use, another of its names does not undo that.
+        titles = titles if titles and may_be_a_result(spellings[0], title) else {title: None}
+        for spelling, own in product(spellings, titles):
+            name = name_under(panel, own, value) if panel else own
+            analyte = catalogue.suspects(spelling, name, value, unit)
+            if analyte and not (catalogue.analytes[analyte].unit and is_of_other_specimen(panel)):
                 return Test(analyte, spelling[: limits.ID_CHARACTERS], name)
     return PassedOver(spellings[0], title, unit)
-
-
-def _name_under(panel: str, code: str, title: str, value: str) -> str:
-    """A positive `Toxin B` or `Result` may name the organism only in its panel."""
-    if (
-        panel
-        and _NAMES_NO_ORGANISM.search(title)
-        and C_DIFFICILE.search(panel)
-        and not C_DIFFICILE.search(title)
-        and may_be_a_result(code, title)
-        and "positive" in map(read_answer, value.split(" / "))
-    ):
-        return f"C. difficile {title}"
-    return title
 
 
 def specimen_of(
@@ -103,8 +91,18 @@ def specimen_of(
     fitting = [n for n, specimen in enumerate(specimens) if not _is_wrong_specimen(analyte, test, specimen, panel)]
     if not fitting:
         return None, False
-    is_mixed = len(fitting) < len(specimens)
+    # A panel of serum and urine is as mixed as an order with both specimens.
+    is_mixed = len(fitting) < len(specimens) or (not any(map(any, specimens[fitting[0]])) and _is_mixed(analyte, panel))
     return fitting[0], is_mixed and not (_has_loinc(analyte, test) or any(names_serum(one.title) for one in test))
+
+
+def _is_mixed(analyte: str, panel: Sequence[Coding]) -> bool:
+    titles = " ".join(coding.title for coding in panel)
+    return _is_of_blood(analyte) and names_serum(titles) and names_other_material(titles)
+
+
+def _is_of_blood(analyte: str) -> bool:
+    return analyte in ANALYTES and ANALYTES[analyte].unit is not None
 
 
 def _has_loinc(analyte: str, test: Sequence[Coding]) -> bool:
@@ -115,11 +113,14 @@ def _is_wrong_specimen(
     analyte: str, test: Sequence[Coding], specimen: Sequence[Coding], panel: Sequence[Coding]
 ) -> bool:
     """Whether a blood test's code was used for something else. A name can rule a result out, never in."""
-    if analyte not in ANALYTES or ANALYTES[analyte].unit is None:
+    if not _is_of_blood(analyte):
         return False
     # A local "WBC" is also a part of "Urinalysis". A serum code in a creatinine clearance is still serum.
-    if not any(map(any, specimen)) and not _has_loinc(analyte, test):
-        test = [*test, *panel]
+    if not any(map(any, specimen)):
+        if not (_has_loinc(analyte, test) or any(names_serum(one.title) for one in (*test, *panel))):
+            test = [*test, *panel]
+    elif any(is_blood_code(coding.code) for coding in specimen):
+        specimen = ()
     return (
         any(coding.code in LOOK_ALIKES for coding in test)
         or any(is_other_material(*coding) for coding in specimen)

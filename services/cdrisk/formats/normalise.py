@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
+from msgspec.structs import replace
+
 from cdrisk.contracts.errors import Doubt, Reason, Refusal, Refused, Unusable
 from cdrisk.contracts.events import LabEvent, Profile, Result, Spectrum
 from cdrisk.contracts.observations import (
@@ -29,6 +31,7 @@ CLOCK_SKEW = timedelta(days=1)
 EARLIEST_YEAR = 1980
 NOT_PERFORMED = PassedOver("not performed", "tests that the lab did not do")
 _CODE_SHOWN = 80
+_NO_VALUE = ("", "pending", "n/a", "na", "-")
 
 
 def normalise(
@@ -42,7 +45,7 @@ def normalise(
         raise Refused(Reason.EMPTY, "the event has no results, profile or spectrum, and cancels no order")
     if event.status == "preliminary" and not site.use_preliminary:
         passed_over.append(PassedOver("preliminary", "results that wait to be final"))
-        return None
+        return _awaited(event, context, now)
     patient = _patient(event.patient_id, event.authority, site)
     merge = _merge(event, patient, site, now) if event.merged_into else None
     reading = _Reading(event, context, now, refusals, passed_over)
@@ -54,6 +57,22 @@ def normalise(
     if cancels_order:
         observations.append(reading.blank(ORDER))
     return ChartUpdate(event.event_id, patient, tuple(observations), merge) if observations or merge else None
+
+
+def _awaited(event: LabEvent, context: Context, now: datetime) -> ChartUpdate | None:
+    """Notes the draws of preliminary results, without their values, so that a correction finds its own."""
+    if not _may_be_one_of_several_draws(event):
+        return None
+    reading = _Reading(event, context, now, [], [])
+    found = (one for result in event.results if (one := reading.result(result)) and one.collected_at != UNDATED)
+    draws = tuple(replace(one, value=None, comparator=None, doubt=None, refused_value=None) for one in found)
+    return (
+        ChartUpdate(event.event_id, _patient(event.patient_id, event.authority, context.site), draws) if draws else None
+    )
+
+
+def _may_be_one_of_several_draws(event: LabEvent) -> bool:
+    return not event.specimen_id and bool(event.order_id or event.other_order_id)
 
 
 class _Reading:
@@ -150,7 +169,7 @@ class _Reading:
             return found
         is_stool_test = catalogue.analytes[name].unit is None
         is_negative = is_stool_test and (is_plainly_negative(value) or catalogue.answer(name, [value]) == "negative")
-        if not value or is_negative or value in catalogue.not_performed:
+        if value.casefold() in _NO_VALUE or is_negative or value in catalogue.not_performed:
             return self._no_result(found)
         self._passed_over[-1] = note._replace(raises_doubt=True)
         what = "a C. difficile test" if is_stool_test else f"a blood {catalogue.analytes[name].short_title}"
@@ -162,12 +181,15 @@ class _Reading:
         return found
 
     def _no_result(self, found: Observation) -> Observation | None:
-        """It is charted only where it may end something: what it corrects, a preliminary value, or an earlier doubt."""
+        """It is charted where it may end something, or may tell a later correction which draw it is about."""
         if found.status == "corrected":
-            found.status = "corrected" if self._fault else "cancelled"
+            # An unmapped correction may end only an unmapped result, which its doubt says.
+            found.status = "cancelled" if found.doubt == Doubt.UNMAPPED and not self._fault else "corrected"
             return found
+        is_of_use = self._context.site.use_preliminary or _may_be_one_of_several_draws(self._event)
+        is_of_use &= found.doubt is None
         found.doubt = None
-        return found if self._context.is_resent or self._context.site.use_preliminary else None
+        return found if is_of_use or self._context.is_resent else None
 
 
 def _names_its_results(event: LabEvent) -> bool:

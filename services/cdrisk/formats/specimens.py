@@ -32,8 +32,8 @@ _NOT_BLOOD_CODES = {
 # Most are stems. German joins words, as in "Sammelurin", and its "Harnstoff" and "Harnsäure" are blood tests,
 # as is "U-E".
 _OTHER_MATERIAL = re.compile(
-    r"urin\b|\b(?:urin|ur\b|u-(?!e\b)|orina|harn(?!stoff|s(?:ä|ae?)ure)|csf|cerebrospinal|liquor|ascit|pleura"
-    r"|periton|pericardial|synovial|amniotic|effusion|marrow|dialysate|sputum|saliva"
+    r"urin\b|\b(?:urin|ur\b(?!, ?c)|u-(?!e\b)|orina|harn(?!stoff|s(?:ä|ae?)ure)|csf|cerebrospinal|liquor|ascit|pleura"
+    r"|periton|pericardial|synovial|amniotic|effusion|marrow(?! trans)|dialysate|sputum|saliva"
     r"|stool|fa?ec[ae]|fluid(?!igm)|drain|lavage|swab|tissue(?! trans)|supernatant)",
     re.IGNORECASE,
 )
@@ -48,6 +48,10 @@ def names_other_material(text: str) -> bool:
 
 def names_serum(text: str) -> bool:
     return bool(_SERUM.search(text))
+
+
+def is_blood_code(code: str) -> bool:
+    return code.upper() in ("BLD", "BLDA", "BLDV", "WB", "SER", "PLAS")
 
 
 def is_other_material(code: str, title: str = "", system: str = "") -> bool:

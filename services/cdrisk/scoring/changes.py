@@ -7,8 +7,8 @@ from typing import NamedTuple
 from cdrisk.contracts.errors import Doubt
 from cdrisk.contracts.observations import ORDER, UNDATED, Observation
 
-# An order's time and its specimen's may differ by the wait for the phlebotomist. Repeat draws lie further apart.
-SAME_DRAW = timedelta(hours=4)
+# An order's time and its specimen's may differ by the wait for the phlebotomist. A repeat draw comes later.
+SAME_DRAW = timedelta(hours=1)
 
 
 class Aim(NamedTuple):
@@ -67,10 +67,15 @@ def aim(change: Observation, times: Collection[datetime]) -> Aim:
         return Aim((time,))
     if change.status == "corrected" or time == UNDATED:
         return Aim(times, len(times) <= 1)
-    if near := [one for one in times if abs(one - time) <= SAME_DRAW]:
+    if near := [one for one in times if is_near(one, change)]:
         return Aim(near, len(near) == 1)
     # It may cancel a later draw of a standing order, which has no result.
     return Aim(times, not change.order or _has_specimen_id(change)) if len(times) == 1 else Aim(())
+
+
+def is_near(time: datetime, change: Observation) -> bool:
+    """A result that is cancelled on its own gives its own time, and an order may give only the order's."""
+    return abs(time - change.collected_at) <= (SAME_DRAW if change.analyte == ORDER else timedelta())
 
 
 def _has_specimen_id(version: Observation) -> bool:

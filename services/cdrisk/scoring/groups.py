@@ -8,8 +8,8 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from cdrisk.contracts.observations import ORDER, Observation
-from cdrisk.scoring.changes import aim, is_about
-from cdrisk.scoring.versions import is_plain, result_key, standing
+from cdrisk.scoring.changes import aim, is_about, is_change, is_near
+from cdrisk.scoring.versions import is_plain, result_key, says_anything, standing
 
 
 class Birth(NamedTuple):
@@ -59,16 +59,18 @@ class Group(Struct, eq=False, gc=False):
         rivals = [one for one in self.versions if one.collected_at in times or one.spectrum]
         return len({(one.analyte, result_key(one)) for one in rivals}) == len(rivals)
 
+    def _draws_of(self, cancellation: Observation) -> set[datetime]:
+        """The times of an order's draws, over all its analytes. A correction that moves one makes no other."""
+        own = [one for one in self.versions if one.status != "cancelled" and is_about(cancellation, one)]
+        named = {one.collected_at for one in own if is_near(one.collected_at, cancellation)}
+        valued = {one.collected_at for one in own if says_anything(one)}
+        return named or valued.intersection(one.collected_at for one in own if not is_change(one)) or valued
+
     def _resolved(self) -> list[Observation]:
         by_analyte = defaultdict(list)
         for version in self.versions:
             by_analyte[version.analyte].append(version)
-        # An order's draws are counted over all its analytes.
-        results = [one for one in self.versions if one.status != "cancelled"]
-        cancellations = [
-            (change, aim(change, {one.collected_at for one in results if is_about(change, one)}))
-            for change in by_analyte.pop(ORDER, ())
-        ]
+        cancellations = [(change, aim(change, self._draws_of(change))) for change in by_analyte.pop(ORDER, ())]
         return [one for versions in by_analyte.values() for one in standing(versions, cancellations)]
 
 

@@ -88,14 +88,17 @@ class _Results:
         """The results that a change reaches, and whether it is certain."""
         if named := _same_tests(change, self.at(change, (change.collected_at,))):
             return named, True
-        found = {time: self.at(change, (time,)) for name in names_of(change) for time in self._named.get(name, ())}
+        times = {time for name in names_of(change) for time in self._named.get(name, ())}
+        found = {
+            time: [one for one in self.at(change, (time,)) if any(map(says_anything, one.versions))] for time in times
+        }
         own = {time: same for time, results in found.items() if (same := _same_tests(change, results))}
         if not own and change.status == "corrected" and change.unit and change.doubt != Doubt.UNMAPPED:
             # A count may be corrected under another of its codes. An answer for toxin A says nothing of toxin B.
             own = {time: results for time, results in found.items() if results}
         # Replicates differ in time, and are one result.
-        times, is_certain = Aim(own) if change.analyte == SPECTRUM else aim(change, own)
-        return list(dict.fromkeys(result for time in times for result in own[time])), is_certain
+        reached, is_certain = Aim(own) if change.analyte == SPECTRUM else aim(change, own)
+        return list(dict.fromkeys(result for time in sorted(reached) for result in own[time])), is_certain
 
     def at(self, change: Observation, times: Iterable[datetime]) -> list[_Result]:
         by_time = [self._named[name] for name in names_of(change) if name in self._named]
@@ -115,9 +118,10 @@ def _same_tests(change: Observation, results: list[_Result]) -> list[_Result]:
 def _standing(result: _Result) -> list[Observation]:
     versions = sorted(result.versions, key=_any_fixed_order)
     live = [one for one in versions if not any(_removes(cancellation, one) for cancellation in result.cancellations)]
-    if not live:
-        return [_emptied(versions[0], status="cancelled", doubt=None)] if any(map(_says_anything, versions)) else []
     latest = _latest(live)
+    if not any(map(says_anything, latest)):
+        was_removed = any(map(says_anything, versions)) and (not live or latest[0].status == "corrected")
+        return [_emptied(versions[0], status="cancelled", doubt=None)] if was_removed else []
     values = _distinct(one for one in latest if not one.doubt and has_value(one))
     doubts = [one for one in latest if one.doubt]
     if versions[0].analyte == SPECTRUM and values:
@@ -130,8 +134,9 @@ def _standing(result: _Result) -> list[Observation]:
         found = [replace(one, doubt=why, likely_unit=doubt.likely_unit) for one in known]
         is_elsewhere = doubt.collected_at not in (UNDATED, *(one.collected_at for one in known))
         return [*found, doubt] if is_elsewhere or not known else found
-    if len(values) > 1 or result.is_in_question:
-        return [replace(one, doubt=Doubt.CONFLICT if len(values) > 1 else Doubt.CHANGED) for one in values]
+    is_in_conflict = len(values) > 1 or not all(map(has_value, latest))
+    if is_in_conflict or result.is_in_question:
+        return [replace(one, doubt=Doubt.CONFLICT if is_in_conflict else Doubt.CHANGED) for one in values]
     return values
 
 
@@ -158,11 +163,11 @@ def _rank(version: Observation) -> int:
     if version.doubt in (Doubt.NOT_SENT, Doubt.UNMAPPED):
         return 0
     if version.status == "preliminary":
-        return 1
-    return 2 if not _says_anything(version) else 3 if version.status == "final" else 4
+        return 1 if says_anything(version) else -1
+    return 4 if version.status == "corrected" else 3 if says_anything(version) else 2
 
 
-def _says_anything(version: Observation) -> bool:
+def says_anything(version: Observation) -> bool:
     return bool(version.doubt) or has_value(version)
 
 

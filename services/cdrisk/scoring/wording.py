@@ -71,7 +71,8 @@ class Wording:
         why = _DOUBTS.get(one.doubt or "", _DOUBTS[Doubt.UNREADABLE])
         if one.analyte == PROFILE and one.doubt == Doubt.UNREADABLE:
             why = f"is empty or {why}"
-        hint = f" (it may be in {unit_title(one.likely_unit)})" if one.likely_unit else ""
+        which = "it" if one.value is None else "the new value"
+        hint = f" ({which} may be in {unit_title(one.likely_unit)})" if one.likely_unit else ""
         return f"{self.result(one)} {why}{hint}"
 
     def left_out(self, peaks: Sequence[Pick]) -> str:

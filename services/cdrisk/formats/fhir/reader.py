@@ -115,7 +115,10 @@ def _read_observation(entry: Entry, report: Entry, links: Links, context: Contex
     results, panel = [], codings(report.resource, "code")
     for part in (observation, *children(observation, "component")):
         named = codings(part, "code")
-        unit, said = next(filter(None, _units(part)), ""), " / ".join(_texts(part))
+        unit, said = (
+            next(filter(None, _units(part)), ""),
+            " / ".join(_texts(part)) or text(part, "valueQuantity", "value"),
+        )
         titles = " ".join(one.title for one in (panel if part is observation else codings(observation, "code")))
         test = coded.test_of(named, unit, catalogue, context.is_resent, said, titles)
         if isinstance(test, PassedOver):
@@ -192,10 +195,10 @@ def _result(test: Test, part: Element, catalogue: Catalogue) -> tuple[Result, Fa
         has_value = _texts(part) or text(part, "valueQuantity", "value")
         return result, None if result.value in catalogue.not_performed and not has_value else _ABSENT
     quantity = f"{text(part, 'valueQuantity', 'comparator')} {text(part, 'valueQuantity', 'value')}".strip()
+    flags = [text(one, "code") for flag in children(part, "interpretation") for one in children(flag, "coding")]
     if catalogue.analytes[test.analyte].unit is None:
-        return coded.answered(test, _texts(part) or [quantity], catalogue), None
+        return coded.answered(test, _texts(part) or ([quantity] if quantity else flags), catalogue), None
     if quantity[:1].isdigit():
-        flags = (text(one, "code") for flag in children(part, "interpretation") for one in children(flag, "coding"))
         quantity = next((flag for flag in flags if flag in ("<", ">")), "") + quantity
     return coded.measured(test, quantity or " / ".join(_texts(part)), _units(part), catalogue), None
 

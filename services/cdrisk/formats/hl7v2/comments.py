@@ -10,6 +10,8 @@ from cdrisk.formats.hl7v2.syntax import Syntax
 
 _TEXT_TYPES = {"ST", "TX", "FT"}
 _STARTS_AS_NUMBER = re.compile(r"[\s<>=≤≥+.-]*\d")
+_TELLS_A_VALUE = re.compile(r"\d|\b(?:raised|high|low|elevated|increased|decreased)\b", re.IGNORECASE)
+_TIME_OR_DATE = re.compile(r"\d+(?:[:/-]\d+)+|\b(?:at|@) ?\d{4}\b")
 _ANSWER_WORDS = 6
 _ANSWER_SEGMENTS = 10
 
@@ -50,9 +52,10 @@ def _is_free_text(one: Reported, syntax: Syntax, catalogue: Catalogue) -> bool:
 def _is_added(one: Reported, syntax: Syntax) -> bool:
     """Whether a text that comes without the value is an addition to it, and cannot be a new one."""
     status, text = syntax.first(one.obx[11]).upper(), _text(one, syntax)
-    if status in ("D", "W", "X") or has_answer_word(text) or (status == "C" and any(map(str.isdigit, text))):
+    if status in ("D", "W", "X") or has_answer_word(text):
         return False
-    return status == "B" or syntax.first(one.obx[4]) not in ("", "0", "1", "1.1")
+    is_later_part = syntax.first(one.obx[4]) not in ("", "0", "1", "1.1")
+    return status == "B" or (is_later_part and not _TELLS_A_VALUE.search(_TIME_OR_DATE.sub("", text)))
 
 
 def _text(one: Reported, syntax: Syntax) -> str:

@@ -50,7 +50,10 @@ def sift(message: Message, context: Context) -> tuple[dict[int, Test], list[Pass
             if len(fields) > 3:
                 unit = fields[6][:CODE_CHARACTERS] if len(fields) > 6 else ""
                 test = _test(fields[3][:CODE_CHARACTERS], unit, syntax, catalogue, is_resent)
-                if fields[2] != "NM" and len(fields) > 5 and not isinstance(test, Test):
+                # Only a test that is not mapped needs its value and its panel to be told.
+                if len(fields) > 5 and (
+                    test.unmapped_name is not None if isinstance(test, Test) else fields[2] != "NM" or not unit
+                ):
                     value = fields[5][:CODE_CHARACTERS]
                     test = _test(fields[3][:CODE_CHARACTERS], unit, syntax, catalogue, is_resent, value, panel)
                 if isinstance(test, Test):
