@@ -41,7 +41,7 @@ def stream(
 
     def stop(*_: object) -> None:
         worker.stopping.set()
-        # A commit has no timeout. Leaving in the middle of one is safe: it lands whole or not at all.
+        # A commit may outlast the grace. Leaving in the middle of one is safe: it lands whole or not at all.
         watchdog = threading.Timer(0.8 * settings.grace_seconds, os._exit, [0])
         watchdog.daemon = True
         watchdog.start()

@@ -22,6 +22,7 @@ class DeadLetter(BaseModel):
         default=None, description="The record, in URL-safe base64. Null if it does not fit: read the offset."
     )
     resent_at: datetime | None = Field(default=None, description="Set on the copy that closes a letter.")
+    dismissed_at: datetime | None = Field(default=None, description="Likewise, where it is not to be sent again.")
 
     @property
     def source(self) -> str:

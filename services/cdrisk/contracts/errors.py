@@ -45,6 +45,7 @@ class Doubt(StrEnum):
     CONFLICT = "conflict"
     INCOMPLETE = "incomplete"
     CHART_FULL = "chart_full"
+    LOST = "lost"
 
 
 class Refusal(BaseModel):

@@ -11,7 +11,7 @@ from cdrisk.contracts.errors import Refusal, Refused
 from cdrisk.contracts.events import LabEvent
 from cdrisk.contracts.observations import ChartUpdate
 from cdrisk.formats.normalise import normalise
-from cdrisk.formats.source import Context, Found, Item, PassedOver
+from cdrisk.formats.source import Context, Found, Item, Items, PassedOver
 from cdrisk.formats.whole import Whole
 
 
@@ -29,6 +29,19 @@ class Decoded(Struct):
 
     def passed_over_counts(self) -> list[tuple[PassedOver, int]]:
         return Counter(self.passed_over).most_common()
+
+
+class TooManyEvents(Exception):
+    pass
+
+
+def at_most(limit: int, items: Iterable[Item]) -> Items:
+    """Raises TooManyEvents as soon as it is so. A refusal counts as an event."""
+    for item in items:
+        limit -= isinstance(item, Found | Refusal)
+        if limit < 0:
+            raise TooManyEvents
+        yield item
 
 
 def decode(items: Iterable[Item], context: Context, now: datetime) -> Decoded:

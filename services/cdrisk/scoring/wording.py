@@ -32,10 +32,12 @@ _DOUBTS: dict[str, str] = {
     Doubt.UNMAPPED: "came under a code that is not recognised: look it up in the lab's own system",
     Doubt.CHANGED: "may have been changed by a report that is unclear",
     Doubt.CONFLICT: "was also reported with another value",
+    Doubt.LOST: "is known only from an earlier answer",
 }
 _OF_THE_CHART: dict[str, str] = {
     Doubt.INCOMPLETE: "only some of the results were sent",
     Doubt.CHART_FULL: "some results are missing, as there are too many under this patient's id",
+    Doubt.LOST: "some of this patient's earlier results were lost",
 }
 
 

@@ -3,24 +3,24 @@
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, suppress
+from datetime import datetime
 from typing import Any
 from zlib import crc32
 
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
-from kafka.errors import (
-    KafkaError,
-    KafkaTimeoutError,
-)
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition
+from kafka.errors import KafkaError, KafkaTimeoutError
 
 from cdrisk.contracts import limits
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.observations import Identity
 from cdrisk.contracts.settings import Settings
+from cdrisk.stream.deadlines import Watched, by_deadline
 from cdrisk.stream.login import BootstrapFailures, security_config
 
 # Room for a record's key and headers, and for its growth in intake or in a dead letter's base64.
 MESSAGE_BYTES = 12 * limits.MIB
 CONNECT_MS = 5_000
+LEAST_DEADLINE_SECONDS = 15
 
 Record = Any
 Offsets = dict[TopicPartition, int]
@@ -59,6 +59,8 @@ class Bus:
         self.settings = settings
         self._overrides = overrides
         self._timeout_ms = int(settings.kafka_timeout_seconds * 1000)
+        self.deadline = max(LEAST_DEADLINE_SECONDS, 2 * settings.kafka_timeout_seconds)
+        """The seconds after which a call to Kafka is given up."""
         self._common = {
             "bootstrap_servers": [broker.strip() for broker in settings.kafka_bootstrap.split(",")],
             "client_id": "cdrisk",
@@ -126,7 +128,7 @@ class Bus:
                     if positions[part] >= ends[part]:
                         consumer.pause(part)
                         del positions[part]
-                if time.monotonic() - progressed > 6 * self.settings.kafka_timeout_seconds:
+                if time.monotonic() - progressed > 2 * self.deadline:
                     raise KafkaTimeoutError("a partition could not be read to its end")
 
     def ends(self, topic: str) -> Offsets:
@@ -134,11 +136,26 @@ class Bus:
         with closing(self.consumer(isolation_level="read_uncommitted")) as consumer:
             return dict(consumer.end_offsets(self.partitions(consumer, topic)))
 
+    def offsets_since(self, ends: Offsets, since: datetime) -> Offsets:
+        """Of each partition's first record at or after this time, else its end."""
+        with closing(self.consumer(isolation_level="read_uncommitted")) as consumer:
+            firsts = consumer.offsets_for_times(dict.fromkeys(ends, int(since.timestamp() * 1000))) if ends else {}
+        return {part: first.offset if (first := firsts.get(part)) else end for part, end in ends.items()}
+
+    def lab_ends(self) -> Offsets:
+        return {part: end for topic in self.settings.lab_topics for part, end in self.ends(topic).items()}
+
+    def committed(self) -> dict[TopicPartition, OffsetAndMetadata]:
+        """The workers' offsets."""
+        group = self.settings.kafka_group
+        with closing(self.admin()) as admin:
+            return dict(admin.list_group_offsets(group)[group])
+
     def _connect(self, client: Callable[..., Any], **config: Any) -> Any:
         known = client.DEFAULT_CONFIG  # type: ignore[attr-defined]
         config = {name: value for name, value in (self._common | self._overrides).items() if name in known} | config
         with BootstrapFailures() as failures:
             try:
-                return client(**config)
+                return Watched(by_deadline(self.deadline, client, **config), self.deadline)
             except KafkaError:
                 raise failures.explain(self.settings) from None

@@ -10,6 +10,7 @@ from cdrisk.contracts.events import LabEvent
 from cdrisk.contracts.observations import Identity
 from cdrisk.stream.bus import Bus, Record, patient_key
 from cdrisk.stream.score import RISK_HEADER
+from cdrisk.stream.transaction import Message
 
 IN_FLIGHT = 10_000
 
@@ -19,16 +20,24 @@ def publish(bus: Bus, events: Iterable[LabEvent]) -> None:
     topic = bus.settings.lab_topics[0]
     with closing(bus.consumer()) as consumer:
         bus.partitions(consumer, topic)
+
+    def message(event: LabEvent) -> Message:
+        key = patient_key(Identity(event.patient_id, event.authority or ""))
+        return Message(topic, key, event.model_dump_json(exclude_none=True).encode())
+
+    send_all(bus, map(message, events))
+
+
+def send_all(bus: Bus, messages: Iterable[Message]) -> None:
+    """Outside any transaction, and in order. Returns only when the broker has them all."""
     with closing(bus.producer()) as producer:
         sends: deque[Any] = deque()
-        for event in events:
-            key = patient_key(Identity(event.patient_id, event.authority or ""))
-            sends.append(producer.send(topic, event.model_dump_json(exclude_none=True).encode(), key))
+        for one in messages:
+            sends.append(producer.send(one.topic, one.value, one.key, one.headers, one.partition))
             if len(sends) > IN_FLIGHT:
-                sends.popleft().get()
-        producer.flush()
+                sends.popleft().get(timeout=bus.deadline)
         for send in sends:
-            send.get()
+            send.get(timeout=bus.deadline)
 
 
 def watch(bus: Bus, topic: str, since: datetime | None) -> Generator[tuple[list[Record], bool], None, None]:

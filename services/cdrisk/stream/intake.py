@@ -9,11 +9,12 @@ from kafka import TopicPartition
 from cdrisk.contracts import limits
 from cdrisk.contracts.errors import Reason, Refusal, Refused
 from cdrisk.contracts.settings import Settings
-from cdrisk.formats.decode import Decoded, decode
+from cdrisk.formats.decode import Decoded, TooManyEvents, at_most, decode
 from cdrisk.formats.readers import read
 from cdrisk.formats.source import Context, Source
-from cdrisk.stream.batch import Batch, internal_fault
+from cdrisk.stream.batch import Batch, internal_fault, source_of
 from cdrisk.stream.bus import Offsets, Record
+from cdrisk.stream.pace import HEAVY_WORK
 from cdrisk.telemetry import metrics
 
 RESENT_HEADER = "cdrisk-resent"
@@ -28,42 +29,54 @@ class Intake:
             is_resent: Context(settings, is_stream=True, is_resent=is_resent) for is_resent in (False, True)
         }
 
-    def take_over(self, committed: Offsets, unchanged: set[TopicPartition]) -> None:
+    def take_over(self, committed: Offsets, unchanged: set[TopicPartition], batch: Batch) -> None:
         """There is no state to rebuild."""
 
     def process(self, polled: Mapping[TopicPartition, Sequence[Record]], batch: Batch) -> None:
         now, passed_over = datetime.now(UTC), 0
-        for records in polled.values():
-            for record in records:
-                is_resent = bool(record.headers) and RESENT_HEADER in dict(record.headers)
+        for record in batch.take(polled):
+            is_resent = bool(record.headers) and RESENT_HEADER in dict(record.headers)
+            if batch.pace.share < 1 and batch.pace.has_given_up(source_of(record)):
+                decoded = _too_large("Kafka does not take its results within one transaction: split it")
+            else:
                 decoded = decode_record(record, self._contexts[is_resent], now)
-                if is_resent or decoded.refusals:
-                    _mark_source(decoded, record, is_resent)
-                for update in decoded.updates:
-                    update.sent_at = record.timestamp / 1000
-                    try:
-                        batch.chart(update)
-                    except Refused as refused:
-                        decoded.refusals.append(refused.refusal)
-                passed_over += len(decoded.passed_over)
-                batch.end(self.name, record, decoded.refusals, used=bool(decoded.updates))
+            if is_resent or decoded.refusals:
+                mark_source(decoded, record, record.timestamp if is_resent else None)
+            work = batch.work
+            for update in decoded.updates:
+                update.sent_at = record.timestamp / 1000
+                try:
+                    batch.chart(update)
+                except Refused as refused:
+                    decoded.refusals.append(refused.refusal)
+            if batch.work - work >= HEAVY_WORK:
+                batch.heavy.append(source_of(record))
+            passed_over += len(decoded.passed_over)
+            batch.end(self.name, record, decoded.refusals, used=bool(decoded.updates))
         batch.counts[metrics.series(metrics.PASSED_OVER, self.name)] += passed_over
 
 
 def decode_record(record: Record, context: Context, now: datetime) -> Decoded:
     value = record.value or b""
     if len(value) > limits.RECORD_BYTES:
-        message = f"the record is over {limits.RECORD_BYTES:,} bytes"
-        return Decoded(refusals=[Refusal(reason=Reason.TOO_LARGE, message=message)])
+        return _too_large(f"it is over {limits.RECORD_BYTES:,} bytes")
     try:
-        return decode(read(Source(value), context), context, now)
+        return decode(at_most(limits.EVENTS_PER_RECORD, read(Source(value), context)), context, now)
+    except TooManyEvents:
+        return _too_large(
+            f"it has over {limits.EVENTS_PER_RECORD:,} events: split it, or send it with `cdrisk publish`"
+        )
     except Exception as error:
         return Decoded(refusals=[internal_fault(record, error)])
 
 
-def _mark_source(decoded: Decoded, record: Record, is_resent: bool) -> None:
+def mark_source(decoded: Decoded, record: Record, resent_at: int | None) -> None:
     """So that a dead letter, once it is sent again, replaces the doubts that it left."""
     source = blake2b(record.value or b"", digest_size=8).hexdigest()
     for observation in (one for update in decoded.updates for one in update.observations):
-        if is_resent or observation.doubt:
-            observation.source, observation.resent_at = source, record.timestamp if is_resent else None
+        if resent_at or observation.doubt:
+            observation.source, observation.resent_at = source, resent_at
+
+
+def _too_large(why: str) -> Decoded:
+    return Decoded(refusals=[Refusal(reason=Reason.TOO_LARGE, message=f"the record is too large, as {why}")])

@@ -1,16 +1,18 @@
 """The second stage: folds chart updates into charts, and emits each risk that changes."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from datetime import UTC, datetime
 from itertools import islice
 
 from kafka import TopicPartition
 from msgspec import Struct, json
+from msgspec.structs import replace
 from prometheus_client import Counter
 
 from cdrisk.contracts.errors import CdriskError, Refusal, Refused
-from cdrisk.contracts.observations import LedgerEntry
+from cdrisk.contracts.observations import PartitionState
 from cdrisk.contracts.risks import Risk
 from cdrisk.formats.hl7v2.writer import write_risk as write_oru
 from cdrisk.formats.writers import risk_writer
@@ -19,7 +21,10 @@ from cdrisk.scoring.follow import Follower
 from cdrisk.scoring.questions import Question
 from cdrisk.stream.batch import Batch, internal_fault
 from cdrisk.stream.bus import Bus, Offsets, Record, partition_of, patient_key
-from cdrisk.stream.stored import chart_update, stored
+from cdrisk.stream.ledger import entry_message, read_ledgers, state_message
+from cdrisk.stream.losses import Marks, check_charts, marked
+from cdrisk.stream.naming import carry_over, naming_of, under_settings
+from cdrisk.stream.stored import chart_update
 from cdrisk.stream.transaction import Message
 from cdrisk.telemetry import metrics
 from cdrisk.telemetry.logs import log
@@ -40,11 +45,13 @@ class _Step(Struct, gc=False):
 class Score:
     name = "score"
 
-    def __init__(self, bus: Bus, panel: Panel) -> None:
+    def __init__(self, bus: Bus, panel: Panel, note_progress: Callable[[], None]) -> None:
+        self._note_progress = note_progress
         self._bus, self._panel, self._settings = bus, panel, bus.settings
         self.topics = [bus.settings.observations_topic]
         self._write = risk_writer(bus.settings.output_format)
         self.followers: dict[int, Follower] = {}
+        self._states: dict[int, PartitionState] = {}
         self._shadow: list[Question] = []
         if reference := bus.settings.shadow_model:
             model = panel.registry.load(*panel.registry.resolve(reference))
@@ -54,48 +61,54 @@ class Score:
                 metrics.series(SHADOW, model.ref.name, outcome)
         self._questions: list[Question] = []
 
-    def take_over(self, committed: Offsets, unchanged: set[TopicPartition]) -> None:
-        """Rebuilds charts up to the committed offsets, running no model and emitting nothing."""
+    def take_over(self, committed: Offsets, unchanged: set[TopicPartition], batch: Batch) -> None:
+        """Rebuilds charts up to the committed offsets, running no model and emitting no risk. Raises CdriskError."""
         started = time.monotonic()
         self.followers = {part.partition: self.followers[part.partition] for part in unchanged}
         gained = {part: offset for part, offset in committed.items() if part not in unchanged}
         if not gained:
             return
-        ledgers: dict[int, dict[bytes, Record]] = {part.partition: {} for part in gained}
-        log.info("replaying", partitions=sorted(ledgers))
-        ends = self._bus.ends(self._settings.ledger_topic)
-        for record in self._bus.read({part: end for part, end in ends.items() if part.partition in ledgers}):
-            ledgers[record.partition][record.key] = record
-        followers = {
-            number: Follower([stored(LedgerEntry, record) for record in ledger.values() if record.value])
-            for number, ledger in ledgers.items()
-        }
+        numbers = sorted(part.partition for part in gained)
+        log.info("replaying", partitions=numbers)
+        ledgers = read_ledgers(self._bus, numbers)
+        check_charts(self._bus, ledgers)
+        followers = {number: Follower(ledger.entries) for number, ledger in ledgers.items()}
+        marks: dict[int, Marks] = dict.fromkeys(numbers, ())
         for record in self._bus.read(gained):
+            self._note_progress()
+            marks[record.partition] = marked(marks[record.partition], record)
             with suppress(Refused):  # It became a dead letter at the time.
                 followers[record.partition].replay(chart_update(record), record.timestamp / 1000)
         for follower in followers.values():
             follower.end_replay()
+        wards = {number: follower.ward for number, follower in followers.items()}
+        states = {n: ledgers[n].state or PartitionState(naming_of(self._settings), marks=marks[n]) for n in numbers}
+        for number, state in under_settings(self._bus, states, wards).items():
+            if state != ledgers[number].state:
+                ward = wards[number]
+                for update in carry_over(ward, [*ward.charts, *ward.aliases], state.renamed, datetime.now(UTC)):
+                    batch.chart(update)
+                batch.add(state_message(state, number, self._settings))
+            self._states[number] = state
         self.followers = self.followers | followers
-        charts = sum(len(follower.ward.charts) for follower in followers.values())
-        log.info(
-            "replayed",
-            partitions=sorted(followers),
-            charts=charts,
-            seconds=round(time.monotonic() - started, 2),
-        )
+        charts = sum(len(ward.charts) for ward in wards.values())
+        log.info("replayed", partitions=numbers, charts=charts, seconds=round(time.monotonic() - started, 2))
 
     def process(self, polled: Mapping[TopicPartition, Sequence[Record]], batch: Batch) -> None:
         if (wanted := self._panel.questions + self._shadow) != self._questions:
             self._questions = wanted
-        folded = filter(None, (self._fold(record, batch) for records in polled.values() for record in records))
+        marks = {part: marked(self._states[part.partition].marks, records[0]) for part, records in polled.items()}
+        folded = filter(None, (self._fold(record, batch) for record in batch.take(polled)))
         while steps := list(islice(folded, BATCH)):
             self._answer(steps, batch)
-        for part, taken in polled.items():
-            for entry in self.followers[part.partition].settle(taken[-1].timestamp / 1000):
-                value = json.encode(entry) if entry.alias or entry.reversed or entry.alerts or entry.sent else None
-                batch.messages.append(
-                    Message(self._settings.ledger_topic, patient_key(entry.patient), value, part.partition)
-                )
+        for part in polled.keys() & batch.taken.keys():
+            number, follower = part.partition, self.followers[part.partition]
+            for entry in follower.settle(batch.taken[part].timestamp / 1000):
+                batch.add(entry_message(entry, number, self._settings))
+            state = replace(self._states[number], marks=marks[part] if follower.ward.charts else ())
+            if state != self._states[number]:
+                self._states[number] = state
+                batch.add(state_message(state, number, self._settings))
 
     def _fold(self, record: Record, batch: Batch) -> _Step | None:
         follower, now = self.followers[record.partition], record.timestamp / 1000
@@ -107,6 +120,12 @@ class Score:
             asks, refusals = step.asks, step.refusals
             for forward in step.forwards:
                 batch.chart(forward)
+            # Records under an authority's old name may still be on their way.
+            if renamed := self._states[record.partition].renamed:
+                at = datetime.fromtimestamp(now, UTC)
+                for move in carry_over(follower.ward, [update.patient], renamed, at):
+                    batch.chart(move)
+            batch.work += len(asks)
         except Refused as refused:
             refusals.append(refused.refusal)
         except CdriskError:
@@ -135,13 +154,13 @@ class Score:
         risk, settings, partition = found.risk, self._settings, partition_of(key, batch.layout.risk_partitions)
         value = write_oru(risk, follower.corrects(found)) if settings.output_format == "hl7v2" else self._write(risk)
         headers = None if settings.output_format == "json" else [(RISK_HEADER, json.encode(risk))]
-        batch.messages.append(Message(settings.risks_topic, key, value, partition, headers))
+        batch.add(Message(settings.risks_topic, key, value, partition, headers))
         if settings.audit_file:
             batch.audited.append(risk)
 
     def _emit_shadow(self, shadow: Answer, beside: Sequence[Answer], key: bytes, batch: Batch) -> None:
         live = [found for found in beside if not found.ask.case.question.is_shadow]
-        batch.messages.append(Message(self._settings.shadow_topic, key, json.encode(shadow.risk)))
+        batch.add(Message(self._settings.shadow_topic, key, json.encode(shadow.risk)))
         batch.counts[metrics.series(SHADOW, shadow.model.ref.name, _agreement(shadow.risk, live))] += 1
         metrics.count_failures(shadow.ask.declined, batch.counts)
 

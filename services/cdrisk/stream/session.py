@@ -17,6 +17,8 @@ from kafka.errors import KafkaError, NoOffsetForPartitionError, OffsetOutOfRange
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.stream.batch import Batch
 from cdrisk.stream.bus import Bus, Offsets, Record
+from cdrisk.stream.losses import REBUILD
+from cdrisk.stream.pace import Pace
 from cdrisk.stream.topics import RESUME, Layout, changed_partitions, stamp
 from cdrisk.stream.transaction import Message, commit
 from cdrisk.telemetry.audit import AuditTrail
@@ -25,8 +27,10 @@ from cdrisk.telemetry.audit import AuditTrail
 POLL_MS = 240
 TOP_UP_MS = 5
 SMALL_BATCH = 500
-# Longer than Kafka lets any rebalance take.
-JOIN_SECONDS = 360
+# With no partitions for this long, or no records although some wait, new clients may do better.
+STALL_SECONDS = 40
+IDLE_SECONDS = 10
+SETUP_MESSAGES = 2_000
 # Kafka expires each offset by its own age. Renewed together, they cannot be lost in part.
 RENEW_SECONDS = 3_600
 
@@ -35,8 +39,11 @@ class Stage(Protocol):
     name: str
     topics: list[str]
 
-    def take_over(self, committed: Offsets, unchanged: set[TopicPartition]) -> None:
-        """`committed` has every partition that is now ours. Nobody else has touched the `unchanged`."""
+    def take_over(self, committed: Offsets, unchanged: set[TopicPartition], batch: Batch) -> None:
+        """`committed` has every partition that is now ours. Nobody else has touched the `unchanged`.
+
+        What it adds to `batch` is committed in order, but not at once, so it must be safe to repeat.
+        """
 
     def process(self, polled: Mapping[TopicPartition, Sequence[Record]], batch: Batch) -> None: ...
 
@@ -65,10 +72,10 @@ class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
 
 class Session:
     def __init__(
-        self, bus: Bus, layout: Layout, stages: Sequence[Stage], audit: AuditTrail, clients: ExitStack
+        self, bus: Bus, layout: Layout, stages: Sequence[Stage], audit: AuditTrail, pace: Pace, clients: ExitStack
     ) -> None:
         self._settings, self._layout, self._stages = bus.settings, layout, stages
-        self._audit = audit
+        self._audit, self._pace = audit, pace
         self._timeout_ms = bus.settings.kafka_timeout_seconds * 1000
         self._consumer = bus.consumer(group_id=bus.settings.kafka_group)
         clients.callback(self._consumer.close, timeout_ms=2_000)
@@ -86,7 +93,11 @@ class Session:
         self._serving: Membership | None = None
         self._committed: Offsets = {}
         self._positions: Offsets = {}
+        self._last_taken: dict[TopicPartition, float] = {}
         self._renewed = self._last_served = time.monotonic()
+        self._waiting: dict[tuple[TopicPartition, int], float] = {}
+        """Since when the record at a partition and offset could have been read."""
+        self._was_full = False
 
     @property
     def is_serving(self) -> bool:
@@ -98,20 +109,37 @@ class Session:
         if not self.is_serving:
             if membership := self._listener.membership:
                 self._take_over(membership)  # It seeks back, so what was polled comes again.
-            elif time.monotonic() - self._last_served > JOIN_SECONDS:
+                self._last_served, self._waiting = time.monotonic(), {}
+            elif time.monotonic() - self._last_served > STALL_SECONDS:
                 raise KafkaError("the group gave no partitions")
             return None
         self._last_served = time.monotonic()
+        self._was_full = sum(map(len, polled.values())) >= SMALL_BATCH
         if not polled:
             return None
-        batch = Batch(self._settings, self._layout)
+        batch = Batch(self._settings, self._layout, self._pace)
+        # Those that have waited longest go first, so that a busy partition cannot use up every batch.
+        parts = sorted(polled, key=lambda part: self._last_taken.get(part, 0))
         for stage in self._stages:
-            if own := {part: records for part, records in polled.items() if part.topic in stage.topics}:
+            if own := {part: polled[part] for part in parts if part.topic in stage.topics}:
                 stage.process(own, batch)
         # Before the commit: a risk may be in the trail twice, but never on the bus without a trace.
         self._audit.record(f"kafka:{self._settings.kafka_group}", batch.audited)
-        self._commit(batch.messages, {part: records[-1].offset + 1 for part, records in polled.items()})
+        try:
+            self._commit(batch.messages, {part: last.offset + 1 for part, last in batch.taken.items()})
+        except Exception:
+            self._pace.failed(batch.heavy)
+            raise
+        self._pace.succeeded(batch.heavy)
+        self._last_taken |= dict.fromkeys(batch.taken, time.monotonic())
+        self._put_back({part for part, records in polled.items() if batch.taken.get(part) is not records[-1]})
         return batch
+
+    def _put_back(self, parts: set[TopicPartition]) -> None:
+        """What did not fit in the batch is fetched again. A takeover does that for every partition."""
+        self._was_full |= bool(parts)
+        for part in parts if self.is_serving else ():
+            self._consumer.seek(part, self._committed[part])
 
     def check(self) -> Offsets:
         """Between turns: proves that the broker answers, and gives the lag of each partition."""
@@ -129,7 +157,20 @@ class Session:
             self._renewed, moved = time.monotonic(), self._committed | moved
         if moved:
             self._commit([], moved)
-        return {part: max(0, ends[part] - offset) for part, offset in self._committed.items()}
+        lag = {part: max(0, ends[part] - offset) for part, offset in self._committed.items()}
+        self._check_progress([part for part, behind in lag.items() if behind])
+        return lag
+
+    def _check_progress(self, lagging: list[TopicPartition]) -> None:
+        """Records behind another's open transaction cannot be read yet. Any others should be within the limit."""
+        now = time.monotonic()
+        idle = [part for part in lagging if now - self._last_taken.get(part, 0) > IDLE_SECONDS]
+        # A partition may only be waiting its turn while batches are full.
+        ends = self._consumer.end_offsets(idle, timeout_ms=self._timeout_ms) if idle and not self._was_full else {}
+        readable = [(part, self._committed[part]) for part, end in ends.items() if end > self._committed[part]]
+        self._waiting = {place: self._waiting.get(place, now) for place in readable}
+        if now - min(self._waiting.values(), default=now) > STALL_SECONDS - IDLE_SECONDS:
+            raise KafkaError("records wait, and none is fetched")
 
     def _poll(self) -> Mapping[TopicPartition, Sequence[Record]]:
         try:
@@ -149,21 +190,24 @@ class Session:
     def _take_over(self, membership: Membership) -> None:
         parts = list(membership.partitions)
         # This waits for the last owner's open transaction, so that its outcome is known.
-        found = {part: self._consumer.committed(part, timeout_ms=6 * self._timeout_ms) for part in parts}
+        found = {part: self._consumer.committed(part, timeout_ms=3 * self._timeout_ms) for part in parts}
         firsts, ends = (self._probe.beginning_offsets(parts), self._probe.end_offsets(parts)) if parts else ({}, {})
         committed = {part: firsts[part] if offset is None else offset for part, offset in found.items()}
         for part, offset in committed.items():
             if not firsts[part] <= offset <= ends[part]:
                 raise self._offsets_lost(part)
+        setup = Batch(self._settings, self._layout)
         for stage in self._stages:
             own = {part: offset for part, offset in committed.items() if part.topic in stage.topics}
-            stage.take_over(own, {part for part in own if self._committed.get(part) == own[part]})
+            stage.take_over(own, {part for part in own if self._committed.get(part) == own[part]}, setup)
         self._committed, self._serving = committed, membership
         for part in parts:
             self._consumer.seek(part, committed[part])
         # From here on, output without offsets can only mean that they were lost.
         if fresh := {part: committed[part] for part in parts if found[part] is None}:
             self._commit([], fresh)
+        for start in range(0, len(setup.messages), SETUP_MESSAGES):
+            self._commit(setup.messages[start : start + SETUP_MESSAGES], dict(committed))
 
     def _commit(self, messages: Sequence[Message], offsets: Offsets) -> None:
         assert self._serving
@@ -174,7 +218,9 @@ class Session:
         self._committed.update(offsets)
 
     def _offsets_lost(self, part: TopicPartition) -> CdriskError:
+        advice = f"Ask the lab to send them again. {RESUME.format(part.topic)}"
         return CdriskError(
             f"The group's offset in {part.topic}, partition {part.partition}, is outside what Kafka still holds: "
-            f"records were deleted before they were read. {RESUME.format(part.topic)}"
+            f"records were deleted before they were read. "
+            + (REBUILD if part.topic == self._settings.observations_topic else advice)
         )

@@ -2,7 +2,7 @@
 
 from contextlib import closing
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from kafka import OffsetAndMetadata, TopicPartition
@@ -11,11 +11,12 @@ from kafka.errors import NoError
 
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.settings import Settings
-from cdrisk.stream.bus import MESSAGE_BYTES, Bus
+from cdrisk.stream.bus import MESSAGE_BYTES, Bus, Offsets
+from cdrisk.stream.losses import NEEDED, check_charts
 
 RETENTION = timedelta(days=90)
-# An episode's 16 days, the 30 for which it is kept, and a week of downtime.
-LEAST_RETENTION = timedelta(days=53)
+LEAST_RETENTION = NEEDED + timedelta(days=7)
+STOP_WORKERS = "Stop all workers, wait 10 seconds and try again."
 RESUME = "Decide where to go on from, stop all workers, and run `cdrisk topics resume --topic {} --from earliest|TIME`."
 
 
@@ -37,7 +38,7 @@ def stamp(partitions: int) -> str:
 def changed_partitions(settings: Settings, was: object, now: int) -> CdriskError:
     return CdriskError(
         f"{settings.observations_topic} has {now} partitions and had {was}, so results would miss their charts. "
-        "Move to new topics and a new group, as docs/operations.md tells."
+        "Move to new topics and rebuild the charts, as docs/operations.md tells."
     )
 
 
@@ -91,23 +92,26 @@ def check_topics(bus: Bus, inputs: list[str]) -> Layout:
         sizes = (min(MESSAGE_BYTES, int(configs[name]["max.message.bytes"])) for name in (observations, letters))
         layout = Layout(counts[observations], counts[settings.risks_topic], *sizes)
         if inputs:
-            _check_offsets(bus, admin, inputs, counts, layout)
+            _check_offsets(bus, inputs, counts, layout)
     return layout
 
 
 def resume(bus: Bus, topic: str, start: datetime | None) -> int:
     """Sets the group's offsets to the first records at or after `start`. Gives how many lie ahead."""
-    with closing(bus.consumer()) as consumer, closing(bus.admin()) as admin:
-        parts = bus.partitions(consumer, topic)
-        offsets, ends = consumer.beginning_offsets(parts), consumer.end_offsets(parts)
-        if start:
-            found = consumer.offsets_for_times(dict.fromkeys(parts, int(start.timestamp() * 1000)))
-            offsets = {part: found[part].offset if found[part] else ends[part] for part in parts}
-        count = len(bus.partitions(consumer, bus.settings.ledger_topic))
-        commits = {part: OffsetAndMetadata(offset, stamp(count), -1) for part, offset in offsets.items()}
+    if topic == bus.settings.observations_topic:
+        check_charts(bus)
+    ends = bus.ends(topic)
+    offsets = bus.offsets_since(ends, start or datetime.fromtimestamp(0, UTC))
+    set_offsets(bus, offsets)
+    return sum(ends[part] - offsets[part] for part in ends)
+
+
+def set_offsets(bus: Bus, offsets: Offsets) -> None:
+    note = stamp(len(bus.ends(bus.settings.ledger_topic)))
+    commits = {part: OffsetAndMetadata(offset, note, -1) for part, offset in offsets.items()}
+    with closing(bus.admin()) as admin:
         if set(admin.alter_group_offsets(bus.settings.kafka_group, commits).values()) != {NoError}:
-            raise CdriskError("Kafka refused the new offsets. Stop all workers, wait 10 seconds and try again.")
-    return sum(ends[part] - offsets[part] for part in parts)
+            raise CdriskError(f"Kafka refused the new offsets. {STOP_WORKERS}")
 
 
 def _check_configs(settings: Settings, configs: dict[str, dict[str, str]]) -> None:
@@ -125,7 +129,7 @@ def _check_configs(settings: Settings, configs: dict[str, dict[str, str]]) -> No
         raise CdriskError(f"{name} would lose charts in use. Set its retention.ms to {_ms(LEAST_RETENTION)} or more.")
 
 
-def _check_offsets(bus: Bus, admin: Any, inputs: list[str], counts: dict[str, int], layout: Layout) -> None:
+def _check_offsets(bus: Bus, inputs: list[str], counts: dict[str, int], layout: Layout) -> None:
     settings = bus.settings
     outputs = {
         topic: [settings.risks_topic]
@@ -137,12 +141,13 @@ def _check_offsets(bus: Bus, admin: Any, inputs: list[str], counts: dict[str, in
     with closing(bus.consumer(isolation_level="read_uncommitted")) as consumer:
         parts = [TopicPartition(name, n) for topic in inputs for name in outputs[topic] for n in range(counts[name])]
         written = {part.topic for part, end in consumer.end_offsets(list(set(parts))).items() if end}
-    committed = admin.list_group_offsets(settings.kafka_group)[settings.kafka_group]
+    committed = bus.committed()
     for commit in committed.values():
         if (commit.metadata or "").startswith("cdrisk-") and commit.metadata != stamp(layout.partitions):
             raise changed_partitions(settings, commit.metadata.partition("=")[2], layout.partitions)
     for topic in inputs:
         if written.intersection(outputs[topic]) and all(part.topic != topic for part in committed):
+            check_charts(bus)  # Kafka also forgets the offsets of a topic that is made anew.
             raise CdriskError(
                 f"The group {settings.kafka_group} has no offsets in {topic}, yet there is earlier output. "
                 f"Kafka forgets an idle group's offsets after 7 days. {RESUME.format(topic)}"

@@ -13,8 +13,10 @@ from prometheus_client.registry import Collector
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.stream.batch import Batch
 from cdrisk.stream.bus import Bus, Offsets
+from cdrisk.stream.failures import REPEATS, incurable
 from cdrisk.stream.intake import Intake
 from cdrisk.stream.login import Unreachable
+from cdrisk.stream.pace import Pace
 from cdrisk.stream.score import Score
 from cdrisk.stream.session import Session, Stage
 from cdrisk.stream.topics import Layout, check_topics
@@ -25,19 +27,13 @@ from cdrisk.telemetry.panel import Panel
 
 CHECK_SECONDS = 1
 SILENT_SECONDS = 5
-STUCK_SECONDS = 300
+STUCK_SECONDS = 120
 
 RESTARTS = Counter("cdrisk_session_restarts", "Times that the worker dropped its clients and replayed.")
 LATENCY = Histogram(
     "cdrisk_end_to_end_seconds",
     "From a lab record's Kafka timestamp to the commit of its risks.",
     buckets=(0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600),
-)
-_DENIED = (
-    errors.TopicAuthorizationFailedError,
-    errors.GroupAuthorizationFailedError,
-    errors.ClusterAuthorizationFailedError,
-    errors.TransactionalIdAuthorizationFailedError,
 )
 
 
@@ -53,12 +49,15 @@ class Worker(Collector):
         layout_of: Callable[[Bus, list[str]], Layout] = check_topics,
     ) -> None:
         self._bus, self._panel, self._layout_of = bus, panel, layout_of
-        self._score = Score(bus, panel) if panel else None
+        self._score = Score(bus, panel, self._note_turn) if panel else None
         self._stages: Sequence[Stage] = [
             *([Intake(bus.settings)] if intake else []),
             *([self._score] if self._score else []),
         ]
         self._audit = AuditTrail(bus.settings.audit_file)
+        self._pace = Pace()
+        self._failures: list[type[Exception]] = []
+        """What has ended each session since the last commit."""
         self.stopping = threading.Event()
         self._session: Session | None = None
         self._lag: Offsets = {}
@@ -81,17 +80,18 @@ class Worker(Collector):
     def run(self) -> None:
         """Raises CdriskError where going on would lose or repeat results."""
         while not self.stopping.is_set():
-            self._last_turn = time.monotonic()
+            self._note_turn()
             clients = ExitStack()
             try:
                 self._run_session(clients)
             except Unreachable as error:
                 log.warning("waiting for Kafka", why=str(error))
-            except _DENIED as error:
-                raise CdriskError(f"Kafka denies access ({error}). docs/security.md lists the ACLs.") from None
             except CdriskError:
                 raise
             except Exception as error:
+                self._failures = [*self._failures[1 - REPEATS :], type(error)]
+                if fatal := incurable(error, self._failures.count(type(error))):
+                    raise fatal from None
                 RESTARTS.inc()
                 log.warning("starting afresh", **trace_of(error))
             finally:
@@ -100,15 +100,18 @@ class Worker(Collector):
                     clients.close()
             self.stopping.wait(0.5)
 
+    def _note_turn(self) -> None:
+        self._last_turn = time.monotonic()
+
     def _run_session(self, clients: ExitStack) -> None:
         layout = self._layout_of(self._bus, [topic for stage in self._stages for topic in stage.topics])
-        session = self._session = Session(self._bus, layout, self._stages, self._audit, clients)
+        session = self._session = Session(self._bus, layout, self._stages, self._audit, self._pace, clients)
         log.info("connected", stages=[stage.name for stage in self._stages], partitions=layout.partitions)
         checked = 0.0
         while not self.stopping.is_set():
             if batch := session.turn():
                 self._report(batch)
-            self._last_turn = time.monotonic()
+            self._note_turn()
             if self._last_turn - checked > CHECK_SECONDS:
                 self._lag = session.check()
                 self._last_contact = checked = time.monotonic()
@@ -117,6 +120,7 @@ class Worker(Collector):
 
     def _report(self, batch: Batch) -> None:
         self._last_event = now = time.time()
+        self._failures = []
         metrics.add(batch.counts)
         for sent_at in batch.sent_at:
             LATENCY.observe(max(0, now - sent_at))

@@ -1,0 +1,110 @@
+"""What becomes of charts when the settings that name patients and place times have changed."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+from msgspec.structs import asdict, replace
+
+from cdrisk.contracts.errors import CdriskError
+from cdrisk.contracts.observations import ChartUpdate, Identity, Merge, Naming, PartitionState
+from cdrisk.contracts.settings import Settings
+from cdrisk.formats.source import Context
+from cdrisk.scoring.ward import Ward
+from cdrisk.stream.bus import Bus
+from cdrisk.stream.intake import decode_record
+
+# From the end of each partition of the lab topics.
+RECORDS_COMPARED = 1_000
+
+
+def naming_of(settings: Settings) -> Naming:
+    zone = settings.timezone.key if settings.timezone else None
+    return Naming(settings.authorities, settings.default_authority, settings.preferred_authorities, zone)
+
+
+def context_under(naming: Naming, settings: Settings) -> Context:
+    """As a dead letter is read, so that even what is of no use shows whose it is."""
+    changes = asdict(naming) | {"timezone": naming.timezone and ZoneInfo(naming.timezone)}
+    return Context(settings.model_copy(update=changes), is_stream=True, is_resent=True)
+
+
+def renamings(old: Naming, new: Naming) -> dict[str, str | None]:
+    """Each authority on a chart that would now have another name. None where its charts cannot simply follow."""
+    sent = {"", old.default_authority, new.default_authority}
+    for naming in (old, new):
+        sent.update(naming.authorities, naming.authorities.values())
+    names = defaultdict(set)
+    for authority in sent:
+        names[_charted(authority, old)].add(_charted(authority, new))
+    in_use = set().union(*names.values())
+    return {was: None if was in in_use or len(now) > 1 else min(now) for was, now in names.items() if now != {was}}
+
+
+def _charted(authority: str, naming: Naming) -> str:
+    authority = authority or naming.default_authority
+    return naming.authorities.get(authority, authority)
+
+
+def under_settings(
+    bus: Bus, states: Mapping[int, PartitionState], wards: Mapping[int, Ward]
+) -> dict[int, PartitionState]:
+    """The states with the present naming, and with the authorities that it renames. Raises CdriskError."""
+    present, compared, found = naming_of(bus.settings), [], {}
+    for number, state in states.items():
+        # Without a zone, times that need one are refused. The charts still rest on the last.
+        old, new = state.naming, replace(present, timezone=present.timezone or state.naming.timezone)
+        found[number] = state
+        if old == new:
+            continue
+        changes, ward = renamings(old, new), wards[number]
+        renamed = {was: now for was, now in changes.items() if now is not None}
+        if ward.charts and old.timezone not in (None, new.timezone):
+            raise _would_split(f"timezone was {old.timezone}")
+        if unsafe := {patient.authority for patient in ward.charts} & (changes.keys() - renamed.keys()):
+            raise _would_split(f"authorities and default_authority put several senders' ids under {min(unsafe)!r}")
+        if ward.charts and old not in compared:
+            _compare(bus, old, new, renamed)
+            compared.append(old)
+        kept = {was: now for was, now in state.renamed.items() if _charted(was, new) != was}
+        found[number] = replace(state, naming=new, renamed=kept | renamed)
+    return found
+
+
+def _compare(bus: Bus, old: Naming, new: Naming, renamed: Mapping[str, str]) -> None:
+    """A message may give several ids, or several names of one authority, so only real ones show which is taken."""
+    if replace(old, timezone=new.timezone) == new:
+        return
+    ends, now = bus.lab_ends(), datetime.now(UTC)
+    contexts = [context_under(replace(naming, timezone=new.timezone), bus.settings) for naming in (old, new)]
+    for record in bus.read(ends, {part: end - RECORDS_COMPARED for part, end in ends.items()}):
+        before, after = ({one.patient for one in decode_record(record, context, now).updates} for context in contexts)
+        if after and not {moved(patient, renamed) for patient in before} <= after:
+            raise _would_split("authorities and preferred_authorities chose other ids for recent lab records")
+
+
+def _would_split(how: str) -> CdriskError:
+    return CdriskError(
+        f"The charts were built when {how}, so new results would not fit them. "
+        "Put the settings back, or stop all workers and run `cdrisk topics rebuild` with the new ones."
+    )
+
+
+def moved(patient: Identity, renamed: Mapping[str, str]) -> Identity:
+    return Identity(patient.patient_id, renamed.get(patient.authority, patient.authority))
+
+
+def carry_over(
+    ward: Ward, patients: Collection[Identity], renamed: Mapping[str, str], now: datetime
+) -> Iterator[ChartUpdate]:
+    """The merges that take charts, and aliases, to their authority's new name."""
+    for patient in patients:
+        if patient.authority not in renamed:
+            continue
+        if alias := ward.aliases.get(patient):
+            merge = replace(alias, retired=moved(patient, renamed), survivor=moved(alias.survivor, renamed))
+        else:
+            merge = Merge(now, "renamed authority", patient, moved(patient, renamed))
+        if merge.retired != merge.survivor and (alias or patient in ward.charts):
+            yield ChartUpdate(merge.event_id, merge.retired, merge=merge)
