@@ -17,6 +17,7 @@ from cdrisk.stream.topics import create_topics
 from tests.support import CDRISK, run_cdrisk, wait_for
 
 TOPICS = ("observations", "ledger", "risks", "shadow", "dead_letters")
+CODECS = ("gzip", "snappy", "lz4", "zstd")
 
 
 def environment(settings):
@@ -78,7 +79,10 @@ class Process:
 
 
 class Pipeline:
-    """A group and topics of its own on a broker, and the workers that it has started."""
+    """A group and topics of its own on a broker, and the workers that it has started.
+
+    With `partitions=None`, the topics are left for the test to create.
+    """
 
     def __init__(self, bootstrap, folder, partitions=6, **settings):
         self.folder, self.workers, name = folder, [], uuid4().hex[:8]
@@ -91,18 +95,19 @@ class Pipeline:
         }
         self.settings = Settings(**self.variables)
         self.bus = Bus(self.settings)
-        create_topics(self.bus, partitions, 1)
+        if partitions:
+            create_topics(self.bus, partitions, None)
 
-    def run(self, *arguments, **options):
-        return run_cdrisk(*arguments, env=environment(self.variables), **options)
+    def run(self, *arguments, settings=None, **options):
+        return run_cdrisk(*arguments, env=environment(self.variables | (settings or {})), **options)
 
     def worker(self, *arguments, **settings):
         self.workers.append(Process(self.folder, "stream", *arguments, **self.variables | settings))
         return self.workers[-1]
 
-    def send(self, records, topic=None, **options):
+    def send(self, records, topic=None, compression=None, **options):
         """Events or raw values, each under a random key."""
-        with closing(self.bus.producer()) as producer:
+        with closing(self.bus.producer(compression_type=compression)) as producer:
             values = (json.dumps(record).encode() if isinstance(record, dict) else record for record in records)
             topic = topic or self.settings.input_topics
             sends = [producer.send(topic, value, uuid4().bytes, **options) for value in values]

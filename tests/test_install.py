@@ -44,6 +44,8 @@ def test_an_install_scores_and_with_the_extra_runs_the_demo(source, tmp_path):
 
     risks = json_lines(run(bin_folder / "cdrisk", "score", "patients.jsonl", "--json", cwd=tmp_path).stdout)
     assert {"idsa-severity", "cdi-severity-fused"} <= {risk["model"]["name"] for risk in risks if risk["label"]}
+    codecs = "from kafka.codec import *; assert has_snappy() and has_lz4() and has_zstd()"
+    run(bin_folder / "python", "-c", codecs, cwd=tmp_path)
     for extra, command in (("train", ["train", "cdi-severity"]), ("demo", ["demo"])):
         assert f'pip install ".[{extra}]"' in run(bin_folder / "cdrisk", *command, cwd=tmp_path, check=False).stderr
     assert (
