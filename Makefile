@@ -2,9 +2,15 @@ PYTHON ?= python3
 DATA ?= $(or $(CDRISK_TEST_DATA),../shared)
 PORT ?= 9092
 BIN := .venv/bin
+LOWEST := .venv/lowest
+LOWEST_TOOLS := httpx|hypothesis|jsonschema|onnx|psutil|pytest|trustme
+LOWEST_TESTS := api hospital native registry scoring stored tables cli/test_commands.py spectra/test_reading.py \
+	stream/test_compression.py
+# These need libraries that a plain install lacks.
+LOWEST_CHOICE := not schemathesis and not demo
 export CDRISK_TEST_DATA := $(abspath $(DATA))
 
-.PHONY: help demo test lint kafka chaos bench models schemas
+.PHONY: help demo test lowest lint kafka chaos bench models schemas
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## /{printf "make %-8s %s\n", $$1, $$2}' Makefile
@@ -15,6 +21,14 @@ demo: .venv/demo ## Stream made-up patients through a broker (BOOTSTRAP=host:por
 test: .venv/dev ## Run the tests (DATA=folder with the public cohorts and samples)
 	$(BIN)/pytest $(ARGS)
 
+lowest: .venv/dev ## Test a plain install that has the lowest declared version of each dependency
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip compile --quiet --python $(LOWEST) --resolution lowest-direct --only-binary :all: \
+		pyproject.toml --output-file $(LOWEST)/pins.txt
+	grep -E '^($(LOWEST_TOOLS))==' constraints.txt >> $(LOWEST)/pins.txt
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --compile-bytecode --requirement $(LOWEST)/pins.txt --editable .
+	$(LOWEST)/bin/pytest $(addprefix tests/,$(LOWEST_TESTS)) -k '$(LOWEST_CHOICE)' $(ARGS)
+
 lint: .venv/dev ## Check style, types and the order of imports between packages
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -24,7 +38,7 @@ lint: .venv/dev ## Check style, types and the order of imports between packages
 kafka: ## Start one Apache Kafka node on loopback (needs Java 17 and Maven)
 	@$(PYTHON) -m tools.kafka.broker --port $(PORT)
 
-chaos: .venv/dev ## Break workers and the broker under load, and check that nothing is lost or doubled
+chaos: .venv/dev ## Break workers and three brokers under load, and check that nothing is lost or doubled
 	$(BIN)/python -m tests.chaos
 
 bench: .venv/dev ## Measure cdrisk beside its peers (ONLY="stream requests" for some)
