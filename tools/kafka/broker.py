@@ -19,14 +19,21 @@ CLUSTER_ID = "Y2RyaXNrLWxvY2FsLWthZg"
 # The port opens before the node can answer. Size, API key 18, version 0, correlation id, no client id.
 API_VERSIONS_REQUEST = struct.pack(">ihhih", 10, 18, 0, 1, -1)
 
+_given_ports: set[int] = set()
+
 
 def missing_tools() -> list[str]:
     return [tool for tool in ("java", "mvn") if not shutil.which(tool)]
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])
+    """Never the same twice, because a cluster chooses all its ports before it opens any."""
+    while True:
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            port = int(listener.getsockname()[1])
+        if port not in _given_ports:
+            _given_ports.add(port)
+            return port
 
 
 def jars(pom: Path = POM) -> Path:
@@ -47,7 +54,10 @@ def jars(pom: Path = POM) -> Path:
 
 
 class Broker:
-    """`listeners` maps the names of further listeners to their protocols."""
+    """`listeners` maps the names of further listeners to their protocols.
+
+    In a cluster, `controllers` maps each node's id to its controller's address.
+    """
 
     def __init__(
         self,
@@ -56,22 +66,25 @@ class Broker:
         listeners: Mapping[str, str] = {},
         properties: Mapping[str, object] = {},
         format_arguments: Sequence[str] = (),
+        node: int = 1,
+        controllers: Mapping[int, str] = {},
+        java_options: Sequence[str] = ("-Xmx1g",),
     ) -> None:
         self.folder, self.port = folder, port or free_port()
         self.bootstrap = f"127.0.0.1:{self.port}"
         self.addresses = {"PLAINTEXT": self.bootstrap} | {name: f"127.0.0.1:{free_port()}" for name in listeners}
         self.process: subprocess.Popen[bytes] | None = None
-        controller = f"127.0.0.1:{free_port()}"
+        controllers = controllers or {node: f"127.0.0.1:{free_port()}"}
         advertised = ",".join(f"{name}://{address}" for name, address in self.addresses.items())
         protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **listeners}
         config = {
-            "node.id": 1,
+            "node.id": node,
             "process.roles": "broker,controller",
-            "listeners": f"{advertised},CONTROLLER://{controller}",
+            "listeners": f"{advertised},CONTROLLER://{controllers[node]}",
             "advertised.listeners": advertised,
             "listener.security.protocol.map": ",".join(f"{name}:{kind}" for name, kind in protocols.items()),
             "controller.listener.names": "CONTROLLER",
-            "controller.quorum.voters": f"1@{controller}",
+            "controller.quorum.voters": ",".join(f"{voter}@{address}" for voter, address in controllers.items()),
             "log.dirs": folder / "data",
             "auto.create.topics.enable": "false",
             "group.initial.rebalance.delay.ms": 0,
@@ -85,11 +98,11 @@ class Broker:
             **properties,
         }
         folder.mkdir(parents=True, exist_ok=True)
-        self._config = folder / "server.properties"
+        self._config, self._log = folder / "server.properties", folder / "kafka.log"
         self._config.write_text("".join(f"{key}={value}\n" for key, value in config.items()))
         self._java = [
             "java",
-            "-Xmx1g",
+            *java_options,
             "-XX:+UseSerialGC",
             "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
             "-cp",
@@ -99,11 +112,17 @@ class Broker:
         subprocess.run([*self._java, *storage, *format_arguments], check=True, stdout=subprocess.DEVNULL)
 
     def start(self) -> None:
-        log = self.folder / "kafka.log"
-        with log.open("ab") as output:
+        self.launch()
+        self.wait_until_it_answers()
+
+    def launch(self) -> None:
+        with self._log.open("ab") as output:
             self.process = subprocess.Popen(
                 [*self._java, "kafka.Kafka", str(self._config)], stdout=output, stderr=output
             )
+
+    def wait_until_it_answers(self) -> None:
+        assert self.process
         deadline = time.monotonic() + 180
         while self.process.poll() is None and time.monotonic() < deadline:
             with suppress(OSError), socket.create_connection(("127.0.0.1", self.port), timeout=5) as connection:
@@ -112,7 +131,7 @@ class Broker:
                     return
             time.sleep(0.2)
         self.stop(signal.SIGKILL)
-        raise RuntimeError(f"Kafka did not start. Its log ends:\n{log.read_text()[-2000:]}")
+        raise RuntimeError(f"Kafka did not start. Its log ends:\n{self._log.read_text()[-2000:]}")
 
     def stop(self, how: signal.Signals = signal.SIGTERM) -> None:
         if self.process:
