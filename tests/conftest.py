@@ -5,10 +5,12 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.acls import USERS
 from tests.services import Pipeline
 from tests.support import lacking
 from tests.toy_models import toy_registry
 from tools.kafka.broker import Broker, missing_tools
+from tools.kafka.cluster import Cluster
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -42,11 +44,22 @@ def samples():
 
 
 @pytest.fixture(scope="session")
-def new_broker(tmp_path_factory):
-    """Makes an Apache Kafka node that is not started yet."""
+def _kafka_tools():
     if missing := missing_tools():
         lacking(f"Apache Kafka needs Java 17 and Maven, and these are absent: {', '.join(missing)}")
+
+
+@pytest.fixture(scope="session")
+def new_broker(_kafka_tools, tmp_path_factory):
+    """Makes an Apache Kafka node that is not started yet."""
     return lambda **options: Broker(tmp_path_factory.mktemp("kafka"), **options)
+
+
+@pytest.fixture(scope="module")
+def cluster(_kafka_tools, tmp_path_factory):
+    """Three nodes with an authorizer, and a user for each documented role."""
+    with Cluster(tmp_path_factory.mktemp("cluster"), USERS) as running:
+        yield running
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,107 @@
+"""Each command runs as its documented role, on brokers that refuse everything else."""
+
+from contextlib import closing
+
+import httpx
+import pytest
+
+from cdrisk.contracts.settings import Settings
+from cdrisk.registry.store import Registry
+from cdrisk.stream.bus import Bus
+from cdrisk.stream.dead_letters import open_letters
+from cdrisk.stream.transaction import Message, commit
+from tests import acls
+from tests.feeds import yesterday
+from tests.services import Pipeline, Process
+from tests.support import event, json_lines, wait_for, write_events
+from tests.toy_models import WBC, publish_toy
+
+
+class Site:
+    def __init__(self, cluster, pipeline):
+        self.cluster, self.pipeline = cluster, pipeline
+
+    def settings(self, role):
+        return self.pipeline.variables | acls.login(self.cluster, role)
+
+    def run(self, role, *arguments, **options):
+        return self.pipeline.run(*arguments, settings=self.settings(role), timeout=120, **options)
+
+    def work(self, *arguments, **settings):
+        """Runs a worker until nothing is left to do."""
+        with self.pipeline.worker(*arguments, **self.settings("worker") | settings) as worker:
+            worker.ready()
+            return self.pipeline.drain()
+
+
+@pytest.fixture(scope="module")
+def site(cluster, tmp_path_factory):
+    """Topics that were created, published to and scored, each by its role."""
+    folder = tmp_path_factory.mktemp("site")
+    registry = Registry(folder / "registry")
+    publish_toy(registry, "toy", [WBC], [0.02])
+    publish_toy(registry, "toy", [WBC], [0.04], promote=False)
+    with closing(Pipeline(cluster.bootstrap, folder, partitions=None, registry=registry.root)) as pipeline:
+        acls.grant(pipeline)
+        site = Site(cluster, pipeline)
+        site.run("topic-creator", "topics", "create", "--partitions", 2)
+        events = write_events(folder / "events.jsonl", [event("ADA", yesterday(), cdiff_naat="positive", wbc=20)])
+        site.run("publisher", "publish", events)
+        unknown_code = event(results=[{"analyte": "UREA", "value": 2, "unit": "mg/dL"}])
+        # The last is too large to copy into its letter, so `resend` must read it from the lab topic.
+        pipeline.configure("dead_letters", {"max.message.bytes": "100000"})
+        pipeline.send([unknown_code, b"not a result", b"?" * 200_000])
+        site.work("--shadow", "toy@2")
+        yield site
+
+
+def test_creating_the_topics_again_finds_them_all(site):
+    assert site.run("topic-creator", "topics", "create").stdout.count("exists") == 6
+
+
+@pytest.mark.parametrize(("role", "options"), [("risk-reader", []), ("shadow-reader", ["--shadow"])])
+def test_tail(site, role, options):
+    [risk] = json_lines(site.run(role, "tail", "--count", 1, "--json", *options).stdout)
+    assert risk["patient_id"] == "ADA"
+
+
+def test_the_board(site, tmp_path):
+    with Process(tmp_path, "serve", "--board", **site.settings("risk-reader")) as server:
+        wait_for(lambda: "ADA" in httpx.get(f"{server.url}/v1/board", timeout=60).text)
+
+
+def test_codes_passed_over(site):
+    assert "UREA" in site.run("lab-reader", "codes", "--passed-over").stdout
+
+
+def test_listing_and_resending_dead_letters(site):
+    letters = json_lines(site.run("letter-reader", "dead-letters", "list", "--json").stdout)
+    assert sorted(letter["payload"] is None for letter in letters) == [False, True]
+    before = len(site.pipeline.records("dead_letters"))
+    site.run("resender", "dead-letters", "resend")
+    assert len(site.pipeline.records("dead_letters")) == before + 2
+
+
+def test_a_dismisser_reads_and_writes_dead_letters_in_a_transaction(site):
+    bus = Bus(Settings(**site.settings("dismisser")))
+    list(open_letters(bus))
+    with closing(bus.producer(transactional_id=f"{bus.settings.kafka_group}-dismiss")) as producer:
+        producer.init_transactions()
+        commit(producer, [Message(bus.settings.dead_letters_topic, b"dismissed", None)], 30)
+    assert b"dismissed" in [record.key for record in site.pipeline.records("dead_letters")]
+
+
+def test_resuming_makes_a_worker_replay_and_read_again(site):
+    settings, before = site.pipeline.settings, len(site.pipeline.read("risks"))
+    for topic in (settings.input_topics, settings.observations_topic):
+        site.run("resumer", "topics", "resume", "--topic", topic, "--from", "earliest")
+    assert len(site.work()) > before
+
+
+@pytest.mark.parametrize(
+    ("role", "command"),
+    [("publisher", "tail --no-follow"), ("risk-reader", "dead-letters list"), ("worker", "tail --no-follow")],
+)
+def test_a_role_cannot_read_what_is_not_its_own(site, role, command):
+    refused = site.run(role, *command.split(), check=False)
+    assert (refused.returncode, refused.stdout) == (1, "")
