@@ -28,15 +28,26 @@ def yesterday():
     return (datetime.now(UTC) - DAY_0) / timedelta(days=1) - 3
 
 
+def _clear_of_closing(day):
+    """Moves back a time whose 48-hour window would close in the next six hours.
+
+    A risk says when a window has closed, so two runs of a feed agree only if none closes between them.
+    """
+    closes_in = DAY_0 + timedelta(days=day, hours=48) - datetime.now(UTC)
+    return day - 0.5 if timedelta(0) <= closes_in < timedelta(hours=6) else day
+
+
 def eventful_feed(count, seed):
     """Corrections, cancellations, resends under new ids, merges and bad units, in random order."""
     rng, events, day = random.Random(seed), [], int(yesterday())
     while len(events) < count:
         patient = f"P{len(events)}"
-        own = [event(patient, day + rng.random(), cdiff_naat=rng.choice(["positive"] * 3 + ["negative"]))]
+        tested = _clear_of_closing(day + rng.random())
+        own = [event(patient, tested, cdiff_naat=rng.choice(["positive"] * 3 + ["negative"]))]
         for n in range(rng.randint(3, 9)):
             labs = {"wbc": round(rng.uniform(3, 25), 1), "creatinine": round(rng.uniform(0.5, 2), 2)}
-            own.append(event(patient, day + rng.uniform(-2, 2), specimen_id=f"{patient}-{n}", **labs))
+            drawn = _clear_of_closing(day + rng.uniform(-2, 2))
+            own.append(event(patient, drawn, specimen_id=f"{patient}-{n}", **labs))
         if rng.random() < 0.3:
             own.append(event(patient, day, profile=made_up_profile(rng)))
         for change in ({"status": "cancelled"}, {}):
