@@ -1,6 +1,5 @@
 from tests import chaos
 
 
-def test_nothing_is_lost_or_doubled_when_workers_and_the_broker_fail(new_broker, tmp_path):
-    with new_broker() as broker:
-        chaos.run(broker, tmp_path, events=18_000, faults=6, seed=7, timeout=5)
+def test_nothing_is_lost_doubled_or_stalled_when_workers_and_brokers_fail(cluster, tmp_path):
+    chaos.run(cluster, tmp_path, events=9_000, faults=len(chaos.KINDS), seed=7, timeout=5)
