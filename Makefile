@@ -6,8 +6,8 @@ LOWEST := .venv/lowest
 LOWEST_TOOLS := httpx|hypothesis|jsonschema|onnx|psutil|pytest|trustme
 LOWEST_TESTS := api hospital native registry scoring stored tables cli/test_commands.py spectra/test_reading.py \
 	stream/test_compression.py
-# These need libraries that a plain install lacks.
-LOWEST_CHOICE := not schemathesis and not demo
+# The first two need libraries that a plain install lacks, and the last is mostly Java.
+LOWEST_CHOICE := not schemathesis and not demo and not hapis
 export CDRISK_TEST_DATA := $(abspath $(DATA))
 
 .PHONY: help demo test lowest lint kafka chaos bench models schemas
