@@ -115,7 +115,8 @@ class Pipeline:
             return [send.get() for send in sends]
 
     def configure(self, topic, configs):
-        resource = ConfigResource(ConfigResourceType.TOPIC, getattr(self.settings, f"{topic}_topic"), configs)
+        name = self.settings.input_topics if topic == "labs" else getattr(self.settings, f"{topic}_topic")
+        resource = ConfigResource(ConfigResourceType.TOPIC, name, configs)
         with self.bus.admin() as admin:
             admin.alter_configs([resource])
 

@@ -5,11 +5,7 @@ from contextlib import closing
 import httpx
 import pytest
 
-from cdrisk.contracts.settings import Settings
 from cdrisk.registry.store import Registry
-from cdrisk.stream.bus import Bus
-from cdrisk.stream.dead_letters import open_letters
-from cdrisk.stream.transaction import Message, commit
 from tests import acls
 from tests.feeds import yesterday
 from tests.services import Pipeline, Process
@@ -82,19 +78,20 @@ def test_listing_and_resending_dead_letters(site):
     assert len(site.pipeline.records("dead_letters")) == before + 2
 
 
-def test_a_dismisser_reads_and_writes_dead_letters_in_a_transaction(site):
-    bus = Bus(Settings(**site.settings("dismisser")))
-    list(open_letters(bus))
-    with closing(bus.producer(transactional_id=f"{bus.settings.kafka_group}-dismiss")) as producer:
-        producer.init_transactions()
-        commit(producer, [Message(bus.settings.dead_letters_topic, b"dismissed", None)], 30)
-    assert b"dismissed" in [record.key for record in site.pipeline.records("dead_letters")]
+def test_dismissing_dead_letters(site):
+    site.work()
+    assert "Dismissed 2 " in site.run("dismisser", "dead-letters", "dismiss", "--all").stderr
+
+
+def test_rereading_and_rebuilding(site):
+    assert "Read 6 lab records" in site.run("repairer", "topics", "reread").stderr
+    assert "Rebuilt 1 charts" in site.run("repairer", "topics", "rebuild").stderr
 
 
 def test_resuming_makes_a_worker_replay_and_read_again(site):
     settings, before = site.pipeline.settings, len(site.pipeline.read("risks"))
     for topic in (settings.input_topics, settings.observations_topic):
-        site.run("resumer", "topics", "resume", "--topic", topic, "--from", "earliest")
+        site.run("repairer", "topics", "resume", "--topic", topic, "--from", "earliest")
     assert len(site.work()) > before
 
 

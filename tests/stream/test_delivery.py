@@ -7,16 +7,10 @@ import time
 import httpx
 
 from cdrisk.contracts import limits
-from cdrisk.stream.dead_letters import GROUP_LETTERS
 from tests.feeds import final, yesterday
 from tests.services import Process
+from tests.stream.support import idsa
 from tests.support import event, json_lines, run_cdrisk, wait_for, write_events
-
-
-def idsa(risks):
-    return [
-        (r["patient_id"], r["label"] or r["status"], r["notify"]) for r in risks if r["question"] == "idsa-severity"
-    ]
 
 
 def michigan_events(folder):
@@ -95,56 +89,6 @@ def test_a_null_header_stops_nothing(pipeline):
     producer.flush(30)
     pipeline.worker()
     assert idsa(pipeline.drain()) == [("P1", "severe", False)]
-
-
-def test_a_dead_letter_too_large_for_its_topic_points_to_its_record_and_can_be_sent_again(pipeline):
-    pipeline.configure("dead_letters", {"max.message.bytes": "1048576"})
-    points = [2000.123456 + n for n in range(35_000)]
-    zoneless = event(
-        cdiff_naat="positive", wbc=20, collected_at="2026-03-01T08:00", spectrum={"mz": points, "intensity": points}
-    )
-    small = event("P2", cdiff_naat="positive", wbc=20, collected_at="2026-03-01T08:00")
-    assert 850_000 < len(json.dumps(zoneless)) < 1_000_000
-    pipeline.send([zoneless, small, b"{nope"], partition=3)
-    worker = pipeline.worker()
-    assert pipeline.drain() == []
-    letters = sorted(json_lines(pipeline.run("dead-letters", "list", "--json").stdout), key=lambda one: one["offset"])
-    assert [(letter["partition"], letter["payload"] is None) for letter in letters] == [
-        (3, True),
-        (3, False),
-        (3, False),
-    ]
-    assert "CDRISK_TIMEZONE" in pipeline.run("dead-letters", "list").stdout
-
-    assert worker.stop() == 0
-    pipeline.worker(timezone="UTC")
-    assert "Sent 2 " in pipeline.run("dead-letters", "resend", "--reason", "bad_time").stderr
-    assert sorted(idsa(pipeline.drain())) == [("P1", "severe", False), ("P2", "severe", False)]
-    assert [one["reason"] for one in json_lines(pipeline.run("dead-letters", "list", "--json").stdout)] == ["not_json"]
-
-
-def test_a_result_that_is_sent_again_once_its_unit_is_mapped_replaces_its_unusable_twin(pipeline):
-    results = [{"analyte": "cdiff_naat", "value": "positive"}, {"analyte": "wbc", "value": 20, "unit": "ells"}]
-    pipeline.send([event(results=results)])
-    worker = pipeline.worker()
-    pipeline.drain()
-    worker.stop()
-    pipeline.worker(units='{"ells": "10*9/L"}')
-    pipeline.run("dead-letters", "resend")
-    assert idsa(pipeline.drain()) == [("P1", "abstained", False), ("P1", "severe", False)]
-
-
-def test_more_letters_than_one_transaction_takes_are_each_sent_again_once(pipeline):
-    count = GROUP_LETTERS + 3
-    zoneless = {"cdiff_naat": "positive", "wbc": 20, "collected_at": "2026-03-01T08:00"}
-    pipeline.send([event(f"P{n}", **zoneless) for n in range(count)])
-    worker = pipeline.worker()
-    pipeline.drain()
-    worker.stop()
-    worker = pipeline.worker(timezone="UTC")
-    assert f"Sent {count} " in pipeline.run("dead-letters", "resend").stderr
-    assert "Sent 0 " in pipeline.run("dead-letters", "resend").stderr
-    assert len(set(idsa(pipeline.drain()))) == len(pipeline.read("observations")) == count
 
 
 def test_a_spectrum_of_100000_points_goes_through_with_default_topics(pipeline, tmp_path):

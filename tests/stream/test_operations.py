@@ -9,14 +9,9 @@ from cdrisk.registry.store import Registry
 from cdrisk.stream.session import _Listener
 from tests.feeds import yesterday
 from tests.services import Pipeline, Process
+from tests.stream.support import stops_saying
 from tests.support import event, json_lines, wait_for
 from tests.toy_models import WBC, publish_toy
-
-
-def stops_saying(worker, words):
-    assert worker.process.wait(90) == 1
-    assert words in worker.text.splitlines()[-1]
-    assert "Traceback" not in worker.text
 
 
 @pytest.fixture

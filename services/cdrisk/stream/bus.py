@@ -7,13 +7,14 @@ from datetime import datetime
 from typing import Any
 from zlib import crc32
 
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition
-from kafka.errors import KafkaError, KafkaTimeoutError
+from kafka import KafkaAdminClient, OffsetAndMetadata, TopicPartition
+from kafka.errors import KafkaError, KafkaTimeoutError, RetriableError
 
 from cdrisk.contracts import limits
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.observations import Identity
 from cdrisk.contracts.settings import Settings
+from cdrisk.stream.clients import Consumer, Producer, connect
 from cdrisk.stream.deadlines import Watched, by_deadline
 from cdrisk.stream.login import BootstrapFailures, security_config
 
@@ -21,6 +22,7 @@ from cdrisk.stream.login import BootstrapFailures, security_config
 MESSAGE_BYTES = 12 * limits.MIB
 CONNECT_MS = 5_000
 LEAST_DEADLINE_SECONDS = 15
+CREATE = "Run `cdrisk topics create`. Kafka also hides a topic from a user who has no ACL for it."
 
 Record = Any
 Offsets = dict[TopicPartition, int]
@@ -34,24 +36,6 @@ def patient_key(patient: Identity) -> bytes:
 def partition_of(key: bytes, partitions: int) -> int:
     """Part of the stored format: a chart must stay where it is, whatever a client library does."""
     return crc32(key) % partitions
-
-
-class _Consumer(KafkaConsumer):  # type: ignore[misc]
-    """kafka-python's look-ups raise KeyError while they know the leaders of only some of the partitions."""
-
-    def beginning_offsets(self, partitions: list[TopicPartition], timeout_ms: float | None = None) -> Offsets:
-        return _once_leaders_are_known(super().beginning_offsets, partitions, timeout_ms)
-
-    def end_offsets(self, partitions: list[TopicPartition], timeout_ms: float | None = None) -> Offsets:
-        return _once_leaders_are_known(super().end_offsets, partitions, timeout_ms)
-
-
-def _once_leaders_are_known(look_up: Callable[..., Offsets], *arguments: object) -> Offsets:
-    for _ in range(100):
-        with suppress(KeyError):
-            return look_up(*arguments)
-        time.sleep(0.05)
-    raise KafkaTimeoutError("a partition has no leader")
 
 
 class Bus:
@@ -86,7 +70,7 @@ class Bus:
             "session_timeout_ms": self._timeout_ms,
             "heartbeat_interval_ms": self._timeout_ms // 10,
         }
-        return self._connect(_Consumer, **defaults | config)
+        return self._connect(Consumer, **defaults | config)
 
     def producer(self, **config: Any) -> Any:
         defaults = {
@@ -98,12 +82,12 @@ class Bus:
             "max_block_ms": self._timeout_ms,
             "transaction_timeout_ms": self._timeout_ms,
         }
-        return self._connect(KafkaProducer, **defaults | config)
+        return self._connect(Producer, **defaults | config)
 
     def partitions(self, consumer: Any, topic: str) -> list[TopicPartition]:
         numbers = consumer.partitions_for_topic(topic)
         if not numbers:
-            raise CdriskError(f"There is no topic {topic}. Run `cdrisk topics create`.")
+            raise CdriskError(f"There is no topic {topic}. {CREATE}")
         return [TopicPartition(topic, number) for number in sorted(numbers)]
 
     def read(self, ends: Offsets, starts: Mapping[TopicPartition, int] = {}) -> Iterator[Record]:
@@ -148,14 +132,23 @@ class Bus:
     def committed(self) -> dict[TopicPartition, OffsetAndMetadata]:
         """The workers' offsets."""
         group = self.settings.kafka_group
+        return dict(self.ask_coordinator(lambda admin: admin.list_group_offsets(group))[group])
+
+    def ask_coordinator(self, question: Callable[[Any], Any]) -> Any:
+        """`question` is given an admin client. A cluster chooses a group's coordinator only when first asked."""
+        deadline = time.monotonic() + self.deadline
         with closing(self.admin()) as admin:
-            return dict(admin.list_group_offsets(group)[group])
+            while time.monotonic() < deadline:
+                with suppress(RetriableError):
+                    return question(admin)
+                time.sleep(0.2)
+        raise KafkaTimeoutError("the group has no coordinator")
 
     def _connect(self, client: Callable[..., Any], **config: Any) -> Any:
         known = client.DEFAULT_CONFIG  # type: ignore[attr-defined]
         config = {name: value for name, value in (self._common | self._overrides).items() if name in known} | config
         with BootstrapFailures() as failures:
             try:
-                return Watched(by_deadline(self.deadline, client, **config), self.deadline)
+                return Watched(by_deadline(self.deadline, connect, client, config), self.deadline)
             except KafkaError:
                 raise failures.explain(self.settings) from None

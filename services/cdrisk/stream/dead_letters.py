@@ -105,15 +105,13 @@ class _Sender:
         if self._producer is None:
             self._producer = self._bus.producer(transactional_id=self._id)
             self._producer.init_transactions()  # It aborts what a spent producer of this id left open.
-        messages = []
+        messages: list[Message] = []
         for letter, payload in group:
-            messages.append(
-                Message(letter.topic, letter.source.encode(), payload, letter.partition, [(RESENT_HEADER, b"")])
-            )
-            messages.append(closing_copy(self._bus, letter, "resent_at"))
+            again = Message(letter.topic, letter.source.encode(), payload, letter.partition, [(RESENT_HEADER, b"")])
+            messages += again, closing_copy(self._bus, letter, "resent_at")
         commit(self._producer, messages, self._bus.settings.kafka_timeout_seconds)
 
     def close(self) -> None:
         producer, self._producer = self._producer, None
         if producer:
-            producer.close(timeout=0)
+            producer.abandon()

@@ -26,7 +26,7 @@ def by_deadline(seconds: float, call: Callable[..., Result], *arguments: Any, **
 
     thread = threading.Thread(target=run, daemon=True)
     thread.start()
-    thread.join(seconds + options.get("timeout", 0) + options.get("timeout_ms", 0) / 1000)
+    thread.join(seconds + (options.get("timeout") or 0) + (options.get("timeout_ms") or 0) / 1000)
     if not outcome.done():
         raise KafkaTimeoutError(f"{call.__name__} got no answer from Kafka")
     return outcome.result()

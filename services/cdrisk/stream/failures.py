@@ -29,21 +29,19 @@ _INCURABLE: dict[tuple[type[Exception], ...], str] = {
 }
 
 
-def incurable(error: BaseException | None, repeats: int) -> CdriskError | None:
+def incurable(error: BaseException, repeats: int) -> CdriskError | None:
     """`repeats` counts the sessions in a row that ended with an error of this type."""
-    first = error
-    while error is not None:
-        for kinds, advice in _INCURABLE.items():
-            if isinstance(error, kinds):
-                return CdriskError(
-                    advice.format(error if isinstance(error, errors.AuthorizationError) else type(error).__name__)
-                )
-        error = error.__cause__
-    if repeats >= REPEATS and not isinstance(first, errors.KafkaError):
-        why = (
-            f"{first.filename}: {first.strerror}"
-            if isinstance(first, OSError)
-            else f"{type(first).__name__}, which its log places"
-        )
-        return CdriskError(f"The worker failed {repeats} times in a row on {why}. Nothing is lost by stopping.")
-    return None
+    for kinds, advice in _INCURABLE.items():
+        if _is(error, kinds):
+            return CdriskError(advice.format(error))
+    if repeats < REPEATS or isinstance(error, errors.KafkaError):
+        return None
+    why = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) else type(error).__name__
+    return CdriskError(f"The worker failed {repeats} times in a row on {why}. Nothing is lost by stopping.")
+
+
+def _is(error: BaseException | None, kinds: tuple[type[Exception], ...]) -> bool:
+    """kafka-python gives some errors only as the cause of another, and some only by name in another's text."""
+    if not isinstance(error, errors.KafkaError):
+        return False
+    return isinstance(error, kinds) or any(kind.__name__ in str(error) for kind in kinds) or _is(error.__cause__, kinds)

@@ -5,7 +5,7 @@ Charts come from the lab topics, then from the observations that are left, then 
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from msgspec import json
@@ -66,9 +66,8 @@ def rebuild(bus: Bus) -> Counter[str]:
 
 def _check_that_workers_are_stopped(bus: Bus) -> None:
     group = bus.settings.kafka_group
-    with closing(bus.admin()) as admin:
-        if admin.describe_groups([group])[group]["members"]:
-            raise CdriskError(f"The group {group} still has members. {STOP_WORKERS}")
+    if bus.ask_coordinator(lambda admin: admin.describe_groups([group]))[group]["members"]:
+        raise CdriskError(f"The group {group} still has members. {STOP_WORKERS}")
 
 
 class _Charts:

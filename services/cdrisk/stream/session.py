@@ -83,7 +83,7 @@ class Session:
         self._probe = bus.consumer(isolation_level="read_uncommitted")
         clients.callback(self._probe.close, timeout_ms=0)
         self._producer = bus.producer(transactional_id=f"{bus.settings.kafka_group}-{uuid4()}")
-        clients.callback(self._producer.close, timeout=0)
+        clients.callback(self._producer.abandon)
         self._producer.init_transactions()
         self._listener = _Listener(self._consumer)
         topics = [topic for stage in stages for topic in stage.topics]

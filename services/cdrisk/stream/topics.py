@@ -11,7 +11,7 @@ from kafka.errors import NoError
 
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.settings import Settings
-from cdrisk.stream.bus import MESSAGE_BYTES, Bus, Offsets
+from cdrisk.stream.bus import CREATE, MESSAGE_BYTES, Bus, Offsets
 from cdrisk.stream.losses import NEEDED, check_charts
 
 RETENTION = timedelta(days=90)
@@ -82,12 +82,14 @@ def check_topics(bus: Bus, inputs: list[str]) -> Layout:
     with closing(bus.admin()) as admin:
         counts = _partition_counts(admin)
         if missing := sorted(set(needed) - set(counts)):
-            raise CdriskError(f"These topics are missing: {', '.join(missing)}. Run `cdrisk topics create`.")
+            raise CdriskError(f"These topics are missing: {', '.join(missing)}. {CREATE}")
         if counts[observations] != counts[ledger]:
             raise changed_partitions(settings, counts[ledger], counts[observations])
         resources = [ConfigResource(ConfigResourceType.TOPIC, name) for name in (observations, ledger, letters)]
         described = admin.describe_configs(resources, config_filter="all")["topic"]
         configs = {name: {key: entry["value"] for key, entry in found.items()} for name, found in described.items()}
+        if denied := [name for name in (observations, ledger, letters) if not configs.get(name)]:
+            raise CdriskError(f"Kafka denies DescribeConfigs on {denied[0]}. docs/security.md lists the ACLs.")
         _check_configs(settings, configs)
         sizes = (min(MESSAGE_BYTES, int(configs[name]["max.message.bytes"])) for name in (observations, letters))
         layout = Layout(counts[observations], counts[settings.risks_topic], *sizes)
@@ -109,9 +111,9 @@ def resume(bus: Bus, topic: str, start: datetime | None) -> int:
 def set_offsets(bus: Bus, offsets: Offsets) -> None:
     note = stamp(len(bus.ends(bus.settings.ledger_topic)))
     commits = {part: OffsetAndMetadata(offset, note, -1) for part, offset in offsets.items()}
-    with closing(bus.admin()) as admin:
-        if set(admin.alter_group_offsets(bus.settings.kafka_group, commits).values()) != {NoError}:
-            raise CdriskError(f"Kafka refused the new offsets. {STOP_WORKERS}")
+    outcomes = bus.ask_coordinator(lambda admin: admin.alter_group_offsets(bus.settings.kafka_group, commits))
+    if set(outcomes.values()) != {NoError}:
+        raise CdriskError(f"Kafka refused the new offsets. {STOP_WORKERS}")
 
 
 def _check_configs(settings: Settings, configs: dict[str, dict[str, str]]) -> None:

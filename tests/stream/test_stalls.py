@@ -1,0 +1,107 @@
+import gc
+import gzip
+import threading
+from contextlib import closing
+from types import SimpleNamespace
+
+import psutil
+import pytest
+from kafka import errors
+
+from cdrisk.contracts import limits
+from cdrisk.contracts.settings import Settings
+from cdrisk.stream import bus, pace
+from cdrisk.stream.batch import Batch
+from cdrisk.stream.deadlines import Watched
+from cdrisk.stream.failures import REPEATS, incurable
+from cdrisk.stream.login import Unreachable
+from cdrisk.stream.pace import Pace
+from cdrisk.stream.topics import Layout
+from tests.services import Pipeline
+from tests.stream.support import idsa, stops_saying
+from tests.support import event, wait_for
+from tools.kafka.broker import free_port
+
+ALERT = event("AFTER", cdiff_naat="positive", wbc=20)
+
+
+def export(rows):
+    lines = (f"P{n},2026-03-01T08:00Z,wbc,9,10*9/L\n" for n in range(rows))
+    return gzip.compress(("patient_id,collected_at,test,value,unit\n" + "".join(lines)).encode())
+
+
+def test_a_record_of_too_many_events_is_refused_and_its_partition_goes_on(pipeline):
+    most = limits.EVENTS_PER_RECORD
+    pipeline.send([export(700_000), export(most + 1), export(most), ALERT], partition=0)
+    worker = pipeline.worker()
+    assert idsa(pipeline.drain()) == [("AFTER", "severe", False)]
+    letters = sorted((letter["offset"], letter["reason"]) for letter in pipeline.read("dead_letters"))
+    assert letters == [(0, "too_large"), (1, "too_large")]
+    assert len(pipeline.records("observations")) == most + 1
+    assert worker.metric("cdrisk_session_restarts_total") == 0
+
+
+def test_a_backlog_of_heavy_records_is_taken_a_few_at_a_time(pipeline):
+    pipeline.send([*[export(limits.EVENTS_PER_RECORD)] * 12, ALERT], partition=0)
+    worker = pipeline.worker("--stage", "intake")
+    wait_for(lambda: worker.metric("cdrisk_inputs_total", outcome="used") == 13, 180)
+    assert pipeline.read("dead_letters") == []
+    assert len(pipeline.records("observations")) == 12 * limits.EVENTS_PER_RECORD + 1
+
+
+def taken(pace, records=100_000):
+    return sum(1 for _ in Batch(Settings(), Layout(1, 1), pace).take({"part": [SimpleNamespace()] * records}))
+
+
+def test_batches_shrink_after_each_failure_and_grow_back():
+    own, sizes = Pace(), []
+    for _ in range(4):
+        sizes.append(taken(own))
+        own.failed(["labs:0:7"])
+    assert sizes == [pace.WORK, 2_500, 313, 40]
+    assert (own.has_given_up("labs:0:7"), own.has_given_up("labs:0:8")) == (True, False)
+    for _ in range(70):
+        own.succeeded([])
+    assert taken(own) == pace.WORK
+
+
+def test_a_call_that_never_returns_is_given_up():
+    never = threading.Event()
+    with pytest.raises(errors.KafkaTimeoutError, match="wait got no answer"):
+        Watched(never, 0.05).wait()
+    never.set()
+
+
+@pytest.mark.parametrize(
+    ("error", "repeats", "says"),
+    [
+        (errors.UnsupportedCodecError(), 1, "compressed"),
+        (errors.KafkaTimeoutError(), 1_000, None),
+        (OSError(28, "No space left on device", "audit.jsonl"), REPEATS - 1, None),
+        (OSError(28, "No space left on device", "audit.jsonl"), REPEATS, "audit.jsonl: No space left"),
+    ],
+)
+def test_only_what_a_retry_cannot_cure_ends_the_worker(error, repeats, says):
+    fatal = incurable(error, repeats)
+    assert says in str(fatal) if says else fatal is None
+
+
+def test_a_timeout_that_the_brokers_do_not_allow_ends_the_worker(new_broker, tmp_path):
+    with (
+        new_broker(properties={"group.min.session.timeout.ms": 6_000}) as broker,
+        closing(Pipeline(broker.bootstrap, tmp_path)) as pipeline,
+    ):
+        stops_saying(pipeline.worker(kafka_timeout_seconds=5), "group.min.session.timeout.ms")
+        stops_saying(pipeline.worker(kafka_timeout_seconds=1_000), "transaction.max.timeout.ms")
+        pipeline.worker(kafka_timeout_seconds=6).ready()
+
+
+def test_waiting_for_a_broker_leaves_no_thread_or_socket_behind(monkeypatch):
+    monkeypatch.setattr(bus, "CONNECT_MS", 100)
+    absent, process = bus.Bus(Settings(kafka_bootstrap=f"127.0.0.1:{free_port()}")), psutil.Process()
+    before = threading.active_count() + process.num_fds()
+    for client in (absent.admin, absent.consumer, absent.producer) * 3:
+        with pytest.raises(Unreachable):
+            client()
+    gc.collect()
+    wait_for(lambda: threading.active_count() + process.num_fds() <= before, 10)
