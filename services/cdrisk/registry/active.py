@@ -2,7 +2,7 @@
 
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.registry.model import Model
-from cdrisk.registry.store import Registry
+from cdrisk.registry.store import POINTER, Registry
 
 
 class ActiveModels:
@@ -34,9 +34,15 @@ class ActiveModels:
         if models != self.models:
             self.models = models
 
+    def has_pointer(self, name: str) -> bool:
+        return (self.registry.root / name / POINTER).is_file()
+
     def _current(self, name: str, serving: Model | None) -> Model | None:
         version = self.registry.active(name)
         if version is None:
+            # A rollback leaves an empty pointer, so one that is gone was not meant to retire the model.
+            if serving and not self.has_pointer(name):
+                raise CdriskError(f"The {POINTER} of model {name} has gone. Restore it, or promote the model again.")
             return None
         if serving and serving.ref.version == version:
             return serving

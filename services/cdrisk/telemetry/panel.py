@@ -1,6 +1,7 @@
 """The questions that a long-running process asks, as promotions come and go, and what it reports of them."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
@@ -9,7 +10,7 @@ from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.settings import Settings
 from cdrisk.registry.active import ActiveModels
 from cdrisk.registry.model import Model
-from cdrisk.registry.store import Registry
+from cdrisk.registry.store import POINTER, Registry
 from cdrisk.scoring.questions import Question, arrange
 from cdrisk.telemetry import metrics
 from cdrisk.telemetry.logs import log
@@ -31,6 +32,17 @@ class Panel(Collector):
         if not self.questions:
             raise CdriskError(f"No model is active in {self.registry.root}. Run `cdrisk models promote NAME`.")
         self.registry.check_ranks(self._ranks)
+        self._warn_of_missing_pointers()
+
+    def _warn_of_missing_pointers(self) -> None:
+        """At start, a lost pointer looks like a model that was never promoted. So it is named, but not refused."""
+        asked = {model.manifest.question for model in self.models}
+        for name in self.registry.names():
+            if not self._active.has_pointer(name):
+                with suppress(CdriskError):  # What is synthetic or damaged could not have served.
+                    question = self.registry.load_to_serve(*self.registry.resolve(name)).manifest.question
+                    why = f"It has no {POINTER}. If it should serve, run `cdrisk models promote {name}`."
+                    log.warning("model not serving", model=name, question=question, answered=question in asked, why=why)
 
     @property
     def models(self) -> list[Model]:
