@@ -1,8 +1,11 @@
 """Who scored what with which model. It names patients, so it is a file of its own, apart from the logs."""
 
 import os
+import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, datetime
+from io import FileIO
 from pathlib import Path
 
 import orjson
@@ -21,10 +24,31 @@ class AuditTrail:
             self._append(b"".join(_line(now, caller, risk) for risk in risks))
 
     def _append(self, lines: bytes) -> None:
-        """One appending write, so that processes do not interleave, to a file that may have been rotated."""
+        """The file is opened each time, as it may have been rotated."""
         if self._file:
-            with open(self._file, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-                file.write(lines)
+            with FileIO(self._file, "a+", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+                if sys.platform != "win32":
+                    import fcntl
+
+                    # Taking back a failed write must not cut off what another process has added since.
+                    fcntl.flock(file, fcntl.LOCK_EX)
+                _write_all_or_none(file, lines)
+
+
+def _write_all_or_none(file: FileIO, lines: bytes) -> None:
+    size = os.fstat(file.fileno()).st_size
+    if size and lines:
+        file.seek(size - 1)
+        # A crash may have torn the last line. It stays as evidence, on a line of its own.
+        lines = lines if file.read(1) == b"\n" else b"\n" + lines
+    rest = memoryview(lines)
+    try:
+        while rest:
+            rest = rest[os.write(file.fileno(), rest) :]
+    except OSError:
+        with suppress(OSError):  # An append-only file cannot be cut, so the next write ends its line.
+            file.truncate(size)
+        raise
 
 
 def _line(now: datetime, caller: str, risk: Risk) -> bytes:
