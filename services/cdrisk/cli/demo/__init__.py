@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from itertools import count
+from typing import Any
 
 import click
 
@@ -25,6 +26,11 @@ from cdrisk.telemetry.panel import Panel
 
 PATIENCE_SECONDS = 120
 ARRIVAL_SECONDS = 3
+# The demo is one process with a board of its own, and made-up patients must stay out of the site's audit trail.
+_HTTP_SETTINGS = (
+    *("host", "port", "allowed_hosts", "max_body_bytes", "max_events", "max_concurrent_requests"),
+    *(name for name in Settings.model_fields if name.startswith(("tls_", "api_keys", "jwt_"))),
+)
 
 
 @click.command()
@@ -35,10 +41,12 @@ def demo(bootstrap: str | None, serve: bool, port: int | None) -> None:
     """Stream made-up patients through a broker, and show their risks as results arrive.
 
     It uses the shipped models, the synthetic ones too. CDRISK_KAFKA_BOOTSTRAP counts as --bootstrap.
+    The console listens and authenticates as `cdrisk serve` would.
     """
     configure_logs("error")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with bus_at(bootstrap) as site:
+        http = _http_settings(site.settings, port) if serve else None
         is_borrowed = "kafka_bootstrap" in site.settings.model_fields_set
         with borrowed_bus(site.settings) if is_borrowed else embedded_bus() as (bus, layout):
             shipped = Registry()
@@ -51,8 +59,8 @@ def demo(bootstrap: str | None, serve: bool, port: int | None) -> None:
             say(f"Made-up patients, streamed through {where}. {RESEARCH_USE}\n")
             try:
                 _tell_story(bus)
-                if serve:
-                    _serve(bus, panel, port)
+                if http:
+                    _serve(bus, panel, http)
             finally:
                 worker.stopping.set()
                 thread.join(5)
@@ -83,7 +91,15 @@ def _show(risk: Risk) -> None:
     click.secho(line, fg="red" if risk.alert else None if risk.label else "yellow")
 
 
-def _serve(bus: Bus, panel: Panel, port: int | None) -> None:
+def _http_settings(site: Settings, port: int | None) -> dict[str, Any]:
+    """The site's rules for who may connect, and where. They are checked before the story, so a fault shows at once."""
+    from cdrisk.api.auth import Authenticator
+
+    Authenticator(site)
+    return {name: getattr(site, name) for name in _HTTP_SETTINGS} | ({} if port is None else {"port": port})
+
+
+def _serve(bus: Bus, panel: Panel, http: dict[str, Any]) -> None:
     from cdrisk.api import app, server
     from cdrisk.stream.board import Board
 
@@ -93,7 +109,7 @@ def _serve(bus: Bus, panel: Panel, port: int | None) -> None:
                 feed.publish(bus, [arrival.event])
                 time.sleep(ARRIVAL_SECONDS)
 
-    settings = bus.settings.model_copy(update={"port": Settings.model_fields["port"].default if port is None else port})
+    settings = bus.settings.model_copy(update=http)
     threading.Thread(target=keep_arriving, daemon=True).start()
     with suppress(KeyboardInterrupt):
         server.serve(
