@@ -1,8 +1,10 @@
 """The worker's /metrics, /healthz and /readyz."""
 
+import asyncio
+import socket
 import threading
+from contextlib import suppress
 from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
@@ -11,37 +13,63 @@ from cdrisk.contracts.settings import Settings
 from cdrisk.stream.worker import Worker
 from cdrisk.telemetry.metrics import exposition
 
+CONNECTION_SECONDS = 5
+CONNECTIONS = 100
+HEAD_BYTES = 16 * 1024
+
 
 def serve_probes(worker: Worker, settings: Settings) -> int:
     """Gives the port. A second worker on one machine takes a free port, unless the port was asked for."""
-
-    class Handler(BaseHTTPRequestHandler):
-        timeout = 10
-
-        def do_GET(self) -> None:
-            probes = {"/healthz": worker.is_alive, "/readyz": worker.is_ready}
-            if self.path == "/metrics":
-                self._reply(HTTPStatus.OK, exposition(worker))
-            elif self.path in probes:
-                self._reply(HTTPStatus.OK if probes[self.path] else HTTPStatus.SERVICE_UNAVAILABLE)
-            else:
-                self._reply(HTTPStatus.NOT_FOUND)
-
-        def _reply(self, status: HTTPStatus, body: bytes = b"") -> None:
-            self.send_response(status)
-            self.send_header("Content-Type", CONTENT_TYPE_PLAIN_0_0_4)
-            self.end_headers()
-            self.wfile.write(body or f"{status.phrase}\n".encode())
-
-        def log_message(self, format: str, *args: object) -> None:
-            """Probes come every few seconds."""
-
+    family = socket.AF_INET6 if ":" in settings.metrics_host else socket.AF_INET
     try:
-        server = ThreadingHTTPServer((settings.metrics_host, settings.metrics_port), Handler)
+        listener = socket.create_server((settings.metrics_host, settings.metrics_port), family=family)
     except OSError as error:
         if "metrics_port" in settings.model_fields_set:
             address = f"{settings.metrics_host}:{settings.metrics_port}"
             raise CdriskError(f"Cannot serve metrics on {address}: {error.strerror}. Set --metrics-port.") from None
         return serve_probes(worker, settings.model_copy(update={"metrics_port": 0}))
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    return server.server_port
+    threading.Thread(target=asyncio.run, args=[_Probes(worker).serve(listener)], daemon=True).start()
+    return int(listener.getsockname()[1])
+
+
+class _Probes:
+    """One thread serves every connection, so silent ones cannot use up the worker's threads or descriptors."""
+
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+        self._open: list[asyncio.WriteTransport] = []
+
+    async def serve(self, listener: socket.socket) -> None:
+        server = await asyncio.start_server(self._connected, sock=listener, limit=HEAD_BYTES)
+        await server.serve_forever()
+
+    async def _connected(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._open.append(writer.transport)
+        # The oldest give way, as refusing the newcomer would keep out a probe.
+        for transport in self._open[:-CONNECTIONS]:
+            transport.abort()
+        try:
+            with suppress(OSError, asyncio.IncompleteReadError, asyncio.LimitOverrunError):
+                async with asyncio.timeout(CONNECTION_SECONDS):
+                    writer.write(self._answer(await reader.readuntil(b"\r\n\r\n")))
+                    writer.close()
+                    await writer.wait_closed()
+        finally:
+            self._open.remove(writer.transport)
+            writer.transport.abort()
+
+    def _answer(self, head: bytes) -> bytes:
+        match head.split(b" ", 2)[:2]:
+            case [b"GET", b"/metrics"]:
+                return _response(HTTPStatus.OK, exposition(self._worker))
+            case [b"GET", b"/healthz"]:
+                return _response(HTTPStatus.OK if self._worker.is_alive else HTTPStatus.SERVICE_UNAVAILABLE)
+            case [b"GET", b"/readyz"]:
+                return _response(HTTPStatus.OK if self._worker.is_ready else HTTPStatus.SERVICE_UNAVAILABLE)
+        return _response(HTTPStatus.NOT_FOUND)
+
+
+def _response(status: HTTPStatus, body: bytes = b"") -> bytes:
+    body = body or f"{status.phrase}\n".encode()
+    head = f"HTTP/1.0 {status.value} {status.phrase}\r\nContent-Type: {CONTENT_TYPE_PLAIN_0_0_4}\r\n"
+    return f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body
