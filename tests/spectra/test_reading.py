@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from cdrisk.contracts.errors import Reason, Refused
 from cdrisk.formats.source import Source
-from cdrisk.formats.spectra import bundles, files
+from cdrisk.formats.spectra import files
 from cdrisk.formats.spectra.columns import read_columns
 from cdrisk.formats.spectra.reader import recognises
 from tests.spectra.made_up import (
@@ -140,7 +140,7 @@ REFUSED = {
     "this unpacks to over": zipped(bruker() | {"padding": bytes(70_000_000)}),
     "not packed with deflate": zipped(bruker(), ZIP_BZIP2),
     "within a zip": zipped({"inner.zip": zipped(bruker())}),
-    "unpacks to over 67,108,864 bytes": gzip.compress(columns() + b" " * 70_000_000),
+    "unpacks to over 33,554,432 bytes": gzip.compress(columns() + b" " * 70_000_000),
     "DOCTYPE or entities": ENTITIES,
     "nests deeper": b"<mzML>" + b"<a>" * 100,
     "damaged or cut short": mzml()[:200],
@@ -174,12 +174,10 @@ def test_an_uploaded_fid_asks_for_its_folder():
     assert "send a zip" in decoded(bruker()[FID], "fid").refusals[0].message
 
 
-def test_a_small_file_cannot_unpack_into_endless_points_or_files(monkeypatch):
+def test_a_small_file_cannot_unpack_into_endless_points(monkeypatch):
     monkeypatch.setattr(files, "ALWAYS_READ_POINTS", 100_000)
-    monkeypatch.setattr(bundles, "FILES_PER_ZIP", 1)
     empty = mzml_spectrum(np.zeros(60_000), np.zeros(60_000))
     assert "unpacks to over 100,000 points" in decoded(mzml(empty, empty)).refusals[0].message
-    assert "over 1 files" in decoded(zipped(bruker())).refusals[0].message
 
 
 def test_a_folder_that_links_to_itself_is_read_once(tmp_path):

@@ -8,15 +8,30 @@ import orjson
 
 from cdrisk.contracts import limits
 from cdrisk.contracts.errors import Reason, Refusal, Refused
+from cdrisk.formats.budget import Room, room_for
 from cdrisk.formats.source import Source
 
 BOM = b"\xef\xbb\xbf"
 # Tells JSON Lines, sound or not, from one broken document that is spread over several lines.
 _WHOLE_LINE = re.compile(rb'\A[^\r\n]*\}[\r\n]|[\r\n]\{ ?"')
+# The bytes of memory that parsing takes for each of these. Counting those in strings too errs on the safe side.
+_COSTS = {b"{": 200, b"[": 120, b",": 40, b":": 40, b'"': 15}
+_HIGHEST_COST = max(_COSTS.values())
 
 
-def parse_json(data: bytes, where: str = "") -> Any:
-    """Raises Refused. orjson stops at 1,024 levels of nesting."""
+def parse_json(data: bytes, room: Room | None = None) -> Any:
+    """Without `room`, it has that of a record or a request. Raises Refused."""
+    _check_cost(data, room or room_for(Source(data)))
+    return _parse(data)
+
+
+def _check_cost(data: bytes, room: Room) -> None:
+    if len(data) * _HIGHEST_COST > room.parsed:
+        room.check("parsed", len(data) + sum(data.count(mark) * cost for mark, cost in _COSTS.items()))
+
+
+def _parse(data: bytes, where: str = "") -> Any:
+    """orjson stops at 1,024 levels of nesting."""
     try:
         return orjson.loads(data)
     except orjson.JSONDecodeError as error:
@@ -30,12 +45,14 @@ def parse_json(data: bytes, where: str = "") -> Any:
 
 def json_documents(source: Source) -> Iterable[tuple[str, Any] | Refusal]:
     """Each document with its position. A bad line costs no other. Raises Refused."""
-    data = source.data.removeprefix(BOM)
+    data, room = source.data.removeprefix(BOM), room_for(source)
+    _check_cost(data, room)
     try:
-        whole = parse_json(data)
+        whole = _parse(data)
     except Refused:
         if not _WHOLE_LINE.search(data.strip()):
             raise
+        room.check("rows", max(data.count(b"\n"), data.count(b"\r")))
         return _lines(data)
     if isinstance(whole, list):
         return ((f"item {number}", item) for number, item in enumerate(whole, 1))
@@ -49,6 +66,6 @@ def _lines(data: bytes) -> Iterator[tuple[str, Any] | Refusal]:
             if len(line) > limits.RECORD_BYTES:
                 raise Refused(Reason.TOO_LARGE, f"a record is over {limits.RECORD_BYTES:,} bytes", where=where)
             if line := line.strip().removeprefix(BOM):
-                yield where, parse_json(line, where)
+                yield where, _parse(line, where)
         except Refused as refused:
             yield refused.refusal

@@ -3,8 +3,9 @@
 import re
 import zipfile
 
+from cdrisk.formats.budget import room_for
 from cdrisk.formats.source import Source
-from cdrisk.formats.tables.packing import ZIP, gunzipped, open_zip, opening, room_for
+from cdrisk.formats.tables.packing import ZIP, gunzipped, open_zip, opening
 
 _PAYLOAD = re.compile(r"[^/]+/data/(?:feature-table\.biom|taxonomy\.tsv)")
 

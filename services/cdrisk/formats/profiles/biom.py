@@ -8,13 +8,16 @@ from typing import Any
 import numpy as np
 
 from cdrisk.contracts import limits
+from cdrisk.formats.budget import Room
 from cdrisk.formats.json_text import BOM, parse_json
 from cdrisk.formats.profiles.table import ProfileTable
-from cdrisk.formats.tables.packing import check_cells, check_size, opening
+from cdrisk.formats.tables.packing import opening
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 _TOO_LARGE = 3
 SECONDS = 10
+# The child process needs this much room, however small the table.
+_CHILD_BYTES = 32 * limits.MIB
 
 
 def is_biom(data: bytes) -> bool:
@@ -22,11 +25,12 @@ def is_biom(data: bytes) -> bool:
     return data.startswith(_HDF5) or (is_json and b'"matrix_type"' in data)
 
 
-def read_biom(data: bytes, room: int) -> ProfileTable:
-    document = parse_json(_as_json(data, room) if data.startswith(_HDF5) else data.removeprefix(BOM))
+def read_biom(data: bytes, room: Room) -> ProfileTable:
+    document = parse_json(_as_json(data, room) if data.startswith(_HDF5) else data.removeprefix(BOM), room)
     with opening("BIOM table"):
         samples, features = ([str(item["id"]) for item in document[axis]] for axis in ("columns", "rows"))
-        check_cells(len(samples) * len(features), room)
+        room.check("rows", max(len(samples), len(features)))
+        room.check("cells", len(samples) * len(features))
         entries = np.array(document["data"], dtype=float)
         if document["matrix_type"] == "dense":
             amounts = entries.reshape(len(features), len(samples)).T
@@ -44,12 +48,13 @@ def _lineage(metadata: dict[str, Any]) -> str:
     return lineage if isinstance(lineage, str) else ";".join(rank or "" for rank in lineage)
 
 
-def _as_json(data: bytes, room: int) -> bytes:
+def _as_json(data: bytes, room: Room) -> bytes:
+    room.check("unpacked", _CHILD_BYTES)
     # -P keeps this folder, and the current one, off the module path.
-    command = [sys.executable, "-P", str(Path(__file__).with_name("hdf5.py")), str(room)]
+    command = [sys.executable, "-P", str(Path(__file__).with_name("hdf5.py")), str(room.unpacked)]
     with opening("BIOM 2 table"):
         done = subprocess.run(command, input=data, capture_output=True, timeout=SECONDS + len(data) / limits.MIB)
         if done.returncode == _TOO_LARGE:
-            check_size(room + 1, room)
+            room.check("unpacked", room.unpacked + 1)
         done.check_returncode()
     return done.stdout

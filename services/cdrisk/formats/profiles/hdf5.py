@@ -2,6 +2,7 @@
 
 import io
 import sys
+from pathlib import Path
 from typing import Any
 
 import h5py
@@ -10,6 +11,7 @@ import orjson
 
 TOO_LARGE = 3
 _BYTES_PER_ENTRY = 32
+_MEMORY_PER_BYTE = 6
 
 
 def convert(data: bytes, room: int) -> dict[str, Any]:
@@ -45,6 +47,28 @@ def convert(data: bytes, room: int) -> dict[str, Any]:
     }
 
 
+def _cap_memory(more: int) -> None:
+    """Strings and compressed chunks state no size that could be checked before they are read."""
+    if sys.platform == "linux":
+        import resource
+
+        used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+        soft, hard = resource.getrlimit(resource.RLIMIT_AS)
+        if soft == resource.RLIM_INFINITY or used + more < soft:
+            resource.setrlimit(resource.RLIMIT_AS, (used + more, hard))
+
+
+def main(room: int) -> None:
+    data = sys.stdin.buffer.read()
+    _cap_memory(_MEMORY_PER_BYTE * room)
+    try:
+        text = orjson.dumps(convert(data, room), option=orjson.OPT_SERIALIZE_NUMPY)
+    except MemoryError:
+        sys.exit(TOO_LARGE)
+    if len(text) > room:
+        sys.exit(TOO_LARGE)
+    sys.stdout.buffer.write(text)
+
+
 if __name__ == "__main__":
-    document = convert(sys.stdin.buffer.read(), int(sys.argv[1]))
-    sys.stdout.buffer.write(orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY))
+    main(int(sys.argv[1]))

@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from cdrisk.contracts.errors import Reason, Refused
+from cdrisk.formats.budget import Room
 from cdrisk.formats.profiles.table import ProfileTable
 from cdrisk.formats.tables.sheets import Sheet
 
@@ -22,10 +23,10 @@ def is_report(sheet: Sheet) -> bool:
     return any(_ROW.fullmatch(record) for record in sheet.records[:10])
 
 
-def read_report(sheet: Sheet) -> ProfileTable:
+def read_report(sheet: Sheet, room: Room) -> ProfileTable:
     """Takes each taxon's own reads, so that none is counted again in the clades above it."""
     lineages: list[str] = []
-    reads = []
+    reads, size = [], 0
     above: list[tuple[int, dict[str, str]]] = [(-1, {})]
     for line, record in zip(sheet.lines, sheet.records, strict=True):
         if not (row := _ROW.fullmatch(record)):
@@ -40,5 +41,7 @@ def read_report(sheet: Sheet) -> ProfileTable:
             ranks = ranks | {rank: row["name"].strip()[:100]}
         above.append((depth, ranks))
         lineages.append(";".join(f"{rank}__{name}" for rank, name in ranks.items()) or "unclassified")
+        # Each row repeats the names above it.
+        room.check("unpacked", size := size + len(lineages[-1]))
         reads.append(float(row["reads"]))
     return ProfileTable([""], lineages, np.array([reads]), lineages, "kraken")

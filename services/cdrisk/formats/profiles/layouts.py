@@ -16,7 +16,6 @@ from cdrisk.formats.tables.analyte_names import names_analyte
 from cdrisk.formats.tables.columns import find_roles, key, role_of
 from cdrisk.formats.tables.grid import TOTALS, Grid
 from cdrisk.formats.tables.numbers import is_number
-from cdrisk.formats.tables.packing import check_cells
 
 _LOOK, _LOOK_CELLS = 50, 200_000
 _LOST = re.compile(r"n/?a|nan|null|-|#\S+", re.IGNORECASE)
@@ -40,7 +39,7 @@ _NOT_AMOUNTS = TOTALS | {
 def layout_of(grid: Grid) -> Callable[[], ProfileTable] | None:
     """What reads this table, if it holds profiles. Only its first rows are looked at."""
     if kraken.is_report(grid.sheet):
-        return partial(kraken.read_report, grid.sheet)
+        return partial(kraken.read_report, grid.sheet, grid.room)
     # A row labelled ASV looks more like a header than mothur's own does, so that is looked for above it too.
     for top, record in enumerate(grid.sheet.records[: len(grid.preamble) + 1]):
         if _is_shared_header(grid.sheet.cells(record)[:5]):
@@ -191,7 +190,7 @@ def _long(grid: Grid, column: int, amount: int) -> ProfileTable:
     rows = {name: n for n, name in enumerate(dict.fromkeys(names))}
     lineage_of = dict(zip(features, lineages or features, strict=True))
     columns = {name: n for n, name in enumerate(lineage_of)}
-    check_cells(len(rows) * len(columns), grid.room)
+    grid.room.check("cells", len(rows) * len(columns))
     amounts = np.zeros((len(rows), len(columns)))
     np.add.at(amounts, ([rows[name] for name in names], [columns[name] for name in features]), values[:, 0])
     problems = {rows[names[row]]: refusal for row, _, refusal in doubts}

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from cdrisk.contracts.errors import Reason, Refused
+from cdrisk.formats.budget import room_for
 from cdrisk.formats.profiles import metaphlan
 from cdrisk.formats.profiles.artifacts import unwrapped
 from cdrisk.formats.profiles.biom import is_biom, read_biom
@@ -16,7 +17,6 @@ from cdrisk.formats.profiles.names import are_amplicons, are_feature_ids, are_ta
 from cdrisk.formats.profiles.table import UNKNOWN_METHOD, ProfileTable
 from cdrisk.formats.source import Source
 from cdrisk.formats.tables.grid import Grid, grids_if_any, read_grid
-from cdrisk.formats.tables.packing import room_for
 
 
 def read_profile_table(

@@ -4,6 +4,7 @@ from hashlib import blake2b
 from pathlib import PurePath
 
 from cdrisk.contracts.errors import Reason, Refused
+from cdrisk.formats.profiles.biom import is_biom
 from cdrisk.formats.profiles.lineages import is_taxonomy
 from cdrisk.formats.profiles.load import complete, find_tables
 from cdrisk.formats.profiles.table import ProfileTable
@@ -33,6 +34,9 @@ def read(source: Source, context: Context) -> Items:
             if table.lineages:
                 yield from _events(table, source, context, by_otu=False)
         except Refused as refused:
+            # JSON Lines would come here again, and be parsed whole, for each line that looks like BIOM.
+            if is_biom(source.data):
+                raise
             yield refused.refusal
     # Results may stand beside the taxa, or on another sheet.
     for grid in grids_if_any(source):

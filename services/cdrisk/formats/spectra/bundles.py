@@ -7,11 +7,10 @@ from zipfile import ZipInfo
 
 from cdrisk.contracts import limits
 from cdrisk.contracts.errors import Reason, Refused
+from cdrisk.formats.budget import checkpoint, room_for
 from cdrisk.formats.source import Source
 from cdrisk.formats.spectra.raw import stem
-from cdrisk.formats.tables.packing import open_zip, opening, room_for
-
-FILES_PER_ZIP = 100_000
+from cdrisk.formats.tables.packing import open_zip, opening
 
 Parts = tuple[str, ...]
 
@@ -67,10 +66,9 @@ def _raise(error: OSError) -> None:
 
 class Zip:
     def __init__(self, source: Source) -> None:
-        # Counted in the raw bytes, as listing millions of files would itself exhaust memory.
-        if source.data.count(b"PK\x01\x02") > FILES_PER_ZIP:
-            raise Refused(Reason.TOO_LARGE, f"the zip has over {FILES_PER_ZIP:,} files: split it")
-        self._zip = open_zip(source.data, room_for(source))
+        room = room_for(source)
+        self._zip = open_zip(source.data, room)
+        room.check("cells", sum(name.count("/") + name.count("\\") for name in self._zip.namelist()))
         self.root: Parts = (stem(source.name),) if stem(source.name) else ()
         self._members: dict[Parts, ZipInfo] = {}
         for member in self._zip.infolist():
@@ -84,6 +82,7 @@ class Zip:
         return sorted(self._members)
 
     def read(self, path: Parts, size: int = -1) -> bytes | None:
+        checkpoint()
         if (member := self._members.get(path)) is None:
             return None
         with opening("zip file"), self._zip.open(member) as file:

@@ -18,10 +18,14 @@ _BAD_ROW = "a spectrum has two numbers on each line, m/z and intensity, with no 
 # Not the year of a date.
 _LEADING_NUMBER = re.compile(r'[\s"]*(\d{1,9}+(?:[.,]\d++)?+)(?![-/.]\d)')
 _NEAR_POINTS = 5
+_LINES_PER_POINT, _CHARACTERS_PER_POINT = 3, 64
 _INTENSITY_FIRST = re.compile(r"\W*int\w*\W+(m/?z|mass)\b", re.IGNORECASE)
 
 
 def read_columns(text: str) -> Raw:
+    # The text is measured before it is split. The margins allow for titles, blank lines and padding.
+    check_points(max(text.count("\n"), text.count("\r")) // _LINES_PER_POINT)
+    check_points(len(text) // _CHARACTERS_PER_POINT)
     header, body = split_header(text)
     if not body:
         raise Refused(Reason.EMPTY, "the file holds no spectrum")

@@ -15,9 +15,12 @@ from zlib_ng import zlib_ng
 from cdrisk.contracts import limits
 from cdrisk.contracts.errors import Reason, Refused
 from cdrisk.features.arrays import Floats
+from cdrisk.formats.budget import Room
 from cdrisk.formats.spectra.raw import Raw, above_spot, check_points, instant, names_of_folder
 
 MAX_DEPTH = 64
+# An element that is kept takes the memory of this many in a workbook, and an attribute that of one.
+_TAG_WEIGHT = 2
 # Expat goes over each chunk but the last a second time, to count lines. A usual file is one chunk.
 _CHUNK = 1 << 20
 _KEPT_WHOLE = {"spectrum", "scan", "referenceableParamGroup"}
@@ -45,8 +48,9 @@ class _Header:
         return terms
 
 
-def read_xml(data: bytes) -> Iterator[Callable[[], Raw]]:
+def read_xml(data: bytes, room: Room) -> Iterator[Callable[[], Raw]]:
     """A call for each spectrum, so that one that is refused does not cost the others."""
+    room.check("markup", _TAG_WEIGHT * data.count(b"<") + data.count(b"="))
     header = _Header()
     for element in _elements(data, header):
         if element.tag == "referenceableParamGroup":

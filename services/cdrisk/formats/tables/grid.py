@@ -13,24 +13,29 @@ import orjson
 
 from cdrisk.contracts.errors import Reason, Refusal, Refused
 from cdrisk.features.arrays import Floats
+from cdrisk.formats.budget import Room, checkpoint, room_for
 from cdrisk.formats.source import Source
 from cdrisk.formats.tables.columns import key, role_of
 from cdrisk.formats.tables.numbers import Numbers, is_number
-from cdrisk.formats.tables.packing import GZIP, check_cells, check_columns, gunzipped, room_for
+from cdrisk.formats.tables.packing import GZIP, gunzipped
 from cdrisk.formats.tables.sheets import HEAD_ROWS, Sheet, read_sheets
 
+# A cell that is kept or parsed as text costs as much as this many plain numbers.
+TEXT_WEIGHT = 2
 TOTALS = {"total", "totals", "sum", "grandtotal"}
 # Below a header: QIIME 2's column types, MetaPhlAn 2's second header, and a comment.
 _REMARK = re.compile(r'"?#(?:q2:|SampleID| [^\t,;|]*[\t,;|]*$)')
+_KNOWN_CELLS = 100_000
 _SURE_POINT = re.compile(r"\.(?!\d{3}(?!\d))|(?<!\d)0\.|\d{4}\.")
 
 
 class Grid:
     """A header and the rows below it. Cells are stripped text; titles, empty rows and totals are left out."""
 
-    def __init__(self, sheet: Sheet, room: int, top: int | None = None) -> None:
+    def __init__(self, sheet: Sheet, room: Room, top: int | None = None) -> None:
         """`top` is the header's place among the sheet's rows, if it is known. -1 is no header."""
-        check_columns(max(record.count(sheet.separator) for record in sheet.records[:HEAD_ROWS]), room)
+        room.check("columns", max(record.count(sheet.separator) for record in sheet.records))
+        room.check("cells", sum(record.count(sheet.separator) for record in sheet.records[:HEAD_ROWS]) * TEXT_WEIGHT)
         head = [sheet.cells(record) for record in sheet.records[:HEAD_ROWS]]
         top = _find_header(head) if top is None else top
         self.sheet, self.room, self.preamble = sheet, room, sheet.records[: max(top, 0)]
@@ -61,6 +66,7 @@ class Grid:
 
     def row(self, row: int) -> list[str]:
         """As many cells as the header has. Raises Refused for more, as they may have slipped sideways."""
+        checkpoint()
         cells = self.sheet.cells(self._records[row])
         width = len(self.header)
         if len(cells) > width and self.sheet.page is None:
@@ -71,7 +77,7 @@ class Grid:
     @cached_property
     def rows(self) -> list[list[str]]:
         """Raises Refused."""
-        self.check_size()
+        self.room.check("cells", len(self) * len(self.header) * TEXT_WEIGHT)
         return [self.row(row) for row in range(len(self))]
 
     def sound_rows(self, most: int | None = None) -> Iterator[list[str]]:
@@ -94,7 +100,7 @@ class Grid:
         return Grid(replace(self.sheet, records=records, lines=lines), self.room, top=0)
 
     def check_size(self) -> None:
-        check_cells(len(self) * len(self.header), self.room)
+        self.room.check("cells", len(self) * len(self.header))
 
     def number_style(self, cells: Iterable[str]) -> Numbers:
         """A workbook's real numbers say nothing of how its text is meant."""
@@ -115,7 +121,10 @@ class Grid:
                 cells = self.row(row)
             except Refused as refused:
                 doubts += [(row, place, refused.refusal) for place in range(len(columns))]
+                self.room.check("doubts", len(doubts))
                 continue
+            if len(known) > _KNOWN_CELLS:
+                known.clear()
             values = matrix[row].tolist()
             for place, column in enumerate(columns):
                 try:
@@ -125,6 +134,7 @@ class Grid:
                 except Refused as refused:
                     refused.refusal.where = self.where(row)
                     doubts.append((row, place, refused.refusal))
+                    self.room.check("doubts", len(doubts))
             matrix[row] = values
         whole = list(columns) == list(range(first, last + 1))
         return (matrix if whole else matrix[:, [column - first for column in columns]]), doubts

@@ -1,7 +1,6 @@
 """A file's rows, before anything is known of its header."""
 
 import csv
-import io
 import re
 import unicodedata
 import warnings
@@ -11,12 +10,18 @@ from datetime import datetime, time
 from itertools import islice
 from typing import Any
 
+from cdrisk.contracts.errors import Reason, Refused
+from cdrisk.formats.budget import Room, checkpoint
 from cdrisk.formats.source import Source
-from cdrisk.formats.tables.packing import ZIP, check_cells, open_zip, opening
+from cdrisk.formats.tables.packing import ZIP, open_zip, opening
 
 HEAD_ROWS = 60
 _LINES_PER_RECORD = 100
 _QUOTED = re.compile(r'"[^"]*"')
+# Normalising a run of accents takes the square of its length. Lines and boxes are drawn with the ranges left out.
+_PILED_MARKS = re.compile(r"[^\x00-\u02ff\u2000-\u20cf\u2100-\u2bff\w\s]{64}")
+_WIDEST_CHARACTER = 4
+_LONGEST_FORMAT = 64
 
 
 @dataclass(frozen=True)
@@ -44,20 +49,29 @@ class Sheet:
         return Sheet(self.records[start:stop], self.lines[start:stop], self.separator, self.page)
 
 
-def read_sheets(source: Source, room: int) -> list[Sheet]:
+def read_sheets(source: Source, room: Room) -> list[Sheet]:
     if not source.data.startswith(ZIP):
+        room.check("text", len(source.data) * _width(source.data))
         return [_text_sheet(source.text, room)]
     return _workbook(source.data, room) if "xl/workbook.xml" in open_zip(source.data, room).namelist() else []
 
 
-def _text_sheet(text: str, room: int) -> Sheet:
+def _width(data: bytes) -> int:
+    """One wide character makes every character of a text take that many bytes of memory."""
+    if data.isascii():
+        return 1
+    return _WIDEST_CHARACTER if any(first in data for first in range(0xF0, 0xF5)) else 2
+
+
+def _text_sheet(text: str, room: Room) -> Sheet:
     # Fixed-width systems pad with NUL.
-    text = unicodedata.normalize("NFC", text).replace("\0", "")
+    text = text.replace("\0", "")
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    check_cells(text.count("\n"), room)
-    lines = text.split("\n")
-    separator = _separator(list(islice(filter(str.strip, lines), HEAD_ROWS)))
+    room.check("rows", text.count("\n"))
+    lines = text.split("\n") if text.isascii() else [_composed(line) for line in text.split("\n")]
+    separator = _separator(list(islice(filter(str.strip, lines), HEAD_ROWS)), room)
+    room.check("columns", max(line.count(separator) for line in lines))
     if '"' in text:
         _join_quoted(lines, separator)
     blank = f' \t\xa0"{separator}'
@@ -65,8 +79,17 @@ def _text_sheet(text: str, room: int) -> Sheet:
     return Sheet([lines[n - 1] for n in numbers], numbers, separator)
 
 
-def _separator(lines: list[str]) -> str:
+def _composed(text: str) -> str:
+    if text.isascii():
+        return text
+    if _PILED_MARKS.search(text):
+        raise Refused(Reason.MALFORMED, "the table has a long run of accents without letters: export it again")
+    return unicodedata.normalize("NFC", text)
+
+
+def _separator(lines: list[str], room: Room) -> str:
     """That which most lines have, and have equally often. Lineages and decimal commas skip the header."""
+    room.check("columns", max((line.count('"') // 2 for line in lines), default=0))
     bare = [_QUOTED.sub("", line) for line in lines]
 
     def steadiness(separator: str) -> int:
@@ -80,6 +103,7 @@ def _join_quoted(lines: list[str], separator: str) -> None:
     """A quoted cell may hold line breaks. Its record moves to its first line, and leaves the others empty."""
     for start, line in enumerate(lines):
         if line.count('"') % 2:
+            checkpoint()
             following = (lines[n] for n in range(start, min(start + _LINES_PER_RECORD, len(lines))))
             reader = csv.reader(following, delimiter=separator, skipinitialspace=True, strict=True)
             try:
@@ -90,24 +114,31 @@ def _join_quoted(lines: list[str], separator: str) -> None:
             lines[start:stop] = ["\n".join(lines[start:stop]), *[""] * (reader.line_num - 1)]
 
 
-def _workbook(data: bytes, room: int) -> list[Sheet]:
-    import openpyxl
+def _workbook(data: bytes, room: Room) -> list[Sheet]:
+    from cdrisk.formats.tables.workbooks import open_workbook
 
-    sheets, cells = [], 0
+    sheets, lines, cells, size = [], 0, 0, 0
     with opening("workbook"), warnings.catch_warnings(action="ignore"):
-        book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-        for page, sheet in enumerate(book.worksheets, 1):
+        for page, sheet in enumerate(open_workbook(data, room).worksheets, 1):
             if sheet.sheet_state != "visible":
                 continue
             # Many exporters declare a wrong size, which would cut the table short.
             sheet.reset_dimensions()
             rows = {}
             for line, row in enumerate(sheet.iter_rows(), 1):
-                check_cells(cells := cells + len(row) + 1, room)
+                room.check("rows", lines := lines + bool(row))
+                room.check("cells", cells := cells + len(row) + 1)
+                # Any number of cells may point to one long string.
+                room.check("text", size := size + _text_bytes(row))
                 if any(texts := [_cell_text(cell) for cell in row]):
                     rows[line] = "\t".join(texts).rstrip("\t")
             sheets.append(Sheet(list(rows.values()), list(rows), "\t", page))
     return sheets
+
+
+def _text_bytes(row: Any) -> int:
+    texts = [value for cell in row if isinstance(value := cell.value, str)]
+    return sum(map(len, texts)) * (1 if all(map(str.isascii, texts)) else _WIDEST_CHARACTER)
 
 
 def _cell_text(cell: Any) -> str:
@@ -121,6 +152,7 @@ def _cell_text(cell: Any) -> str:
         return repr(value) + ("0" if repr(value)[-4:-3] == "." else "")
     if type(value) in (int, float):
         # An id such as 0042 is often the number 42 under the format 0000.
-        return str(int(value)).zfill(0 if cell.number_format.strip("0") else len(cell.number_format))
-    text = unicodedata.normalize("NFC", str(value)).replace("\t", " ").strip()
+        style = cell.number_format[:_LONGEST_FORMAT]
+        return str(int(value)).zfill(0 if style.strip("0") else len(style))
+    text = _composed(str(value)).replace("\t", " ").strip()
     return '"' + text.replace('"', '""') + '"' if '"' in text else text

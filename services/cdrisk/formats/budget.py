@@ -1,0 +1,150 @@
+"""What one record or request may cost. A few kilobytes can unpack to gigabytes, so each step is checked first."""
+
+import sys
+import time
+from collections.abc import Iterable
+from contextvars import ContextVar, Token
+from typing import Literal, NamedTuple
+
+from cdrisk.contracts import limits
+from cdrisk.contracts.errors import Reason, Refusal, Refused
+from cdrisk.formats.source import Found, Item, Items, PassedOver, Source
+
+EXPANSION = 4
+# The bytes that each takes once it is charted and scored, measured and rounded up.
+EVENT_BYTES, RESULT_BYTES, TAXON_BYTES, POINT_BYTES, REFUSAL_BYTES, NOTE_BYTES = 4000, 900, 150, 64, 2000, 250
+
+Measure = Literal[
+    "unpacked", "archived", "text", "files", "rows", "columns", "cells", "doubts", "markup", "parsed", "kept"
+]
+_EXCESS: dict[Measure, str] = {
+    "unpacked": "this unpacks to over {:,} bytes: split it",
+    "archived": "this zip unpacks to over {:,} bytes: split it",
+    "text": "the text would take over {:,} bytes of memory: split it",
+    "files": "the zip has over {:,} files: split it",
+    "rows": "this has over {:,} rows: split it",
+    "columns": "a row has over {:,} cells: collapse the table",
+    "cells": "the table has over {:,} cells: split it",
+    "doubts": "over {:,} cells cannot be read as numbers: correct the table",
+    "markup": "the XML counts as over {:,} elements: split it, or save a workbook as CSV",
+    "parsed": "the JSON would take over {:,} bytes of memory: split it",
+    "kept": "what this holds would take over {:,} bytes of memory: split it",
+}
+
+
+class Room(NamedTuple):
+    """The most of each measure that an input may come to."""
+
+    unpacked: int
+    archived: int
+    text: int
+    files: int
+    rows: int
+    columns: int
+    cells: int
+    doubts: int
+    markup: int
+    parsed: int
+    kept: int
+
+    @classmethod
+    def of(cls, size: int) -> "Room":
+        """Enough for an ordinary input of `size` bytes."""
+        unpacked = EXPANSION * size
+        return cls(
+            unpacked=unpacked,
+            archived=2 * unpacked,
+            text=unpacked,
+            files=unpacked // 2048,
+            rows=unpacked // 128,
+            columns=min(unpacked // 512, 131_072),
+            cells=unpacked // 8,
+            doubts=unpacked // 512,
+            markup=unpacked // 16,
+            parsed=5 * unpacked,
+            kept=10 * unpacked,
+        )
+
+    def check(self, measure: Measure, amount: int) -> None:
+        """Raises Refused or, under a Budget, Stopped."""
+        checkpoint()
+        if amount > (most := getattr(self, measure)):
+            message = _EXCESS[measure].format(most)
+            raise Stopped(message) if _BUDGET.get() else Refused(Reason.TOO_LARGE, message)
+
+
+# Whoever gives a local file owns the machine, so only what is plainly a mistake is refused.
+LOCAL = Room(
+    unpacked=limits.UNPACKED_BYTES,
+    archived=limits.UNPACKED_BYTES,
+    text=sys.maxsize,
+    files=100_000,
+    rows=limits.UNPACKED_BYTES // 8,
+    columns=limits.UNPACKED_BYTES // 1024,
+    cells=limits.UNPACKED_BYTES // 8,
+    doubts=sys.maxsize,
+    markup=limits.UNPACKED_BYTES,
+    parsed=sys.maxsize,
+    kept=sys.maxsize,
+)
+
+
+class Stopped(Exception):
+    """A Budget is spent. No reader catches this, so none of the input is used."""
+
+
+class Budget:
+    """Within its `with` block, all that is read has this room and this time, and can be called off."""
+
+    def __init__(self, room: Room, seconds: float) -> None:
+        self.room, self.seconds = room, seconds
+        self.is_called_off = False
+
+    def call_off(self, *_: object) -> None:
+        self.is_called_off = True
+
+    def __enter__(self) -> None:
+        self.deadline = time.monotonic() + self.seconds
+        self._token: Token[Budget | None] = _BUDGET.set(self)
+
+    def __exit__(self, *_: object) -> None:
+        _BUDGET.reset(self._token)
+
+
+_BUDGET: ContextVar[Budget | None] = ContextVar("budget", default=None)
+
+
+def checkpoint() -> None:
+    """Raises Stopped once the time is up, or nobody waits for the answer."""
+    if (budget := _BUDGET.get()) and (budget.is_called_off or time.monotonic() > budget.deadline):
+        raise Stopped(f"this takes over {budget.seconds:g} seconds: split it")
+
+
+def room_for(source: Source) -> Room:
+    if budget := _BUDGET.get():
+        return budget.room
+    return LOCAL if source.path else room_for_size(len(source.data))
+
+
+def room_for_size(size: int) -> Room:
+    """Of a record or a request. A small one may be packed well, so it has the room of the largest record."""
+    return Room.of(max(size, limits.RECORD_BYTES))
+
+
+def within(room: Room, items: Iterable[Item]) -> Items:
+    """What a reader yields, while the memory that it will take stays in the room. Raises as `Room.check` does."""
+    kept = 0
+    for item in items:
+        room.check("kept", kept := kept + _weight(item))
+        yield item
+
+
+def _weight(item: Item) -> int:
+    if isinstance(item, Found):
+        event = item.event
+        taxa = len(event.profile.abundances) if event.profile else 0
+        numbers = len(event.spectrum.mz) + len(event.spectrum.intensity) if event.spectrum else 0
+        return EVENT_BYTES + RESULT_BYTES * len(event.results) + TAXON_BYTES * taxa + POINT_BYTES * numbers // 2
+    if isinstance(item, Refusal):
+        return REFUSAL_BYTES + len(item.where)
+    return NOTE_BYTES + (len(item.code) + len(item.title) if isinstance(item, PassedOver) else 0)
