@@ -97,16 +97,15 @@ def test_files_in_a_form_are_joined_by_patient(client):
     assert client.post("/v1/score", files=files).json()["risks"][0]["label"] == "severe"
 
 
-def test_requests_past_the_concurrency_limit_are_refused_while_probes_still_answer(server, client):
+def test_stalled_bodies_take_nobodys_place(server, client):
     address = urlsplit(server.url)
     slow = [socket.create_connection((address.hostname, address.port)) for _ in range(3)]
     for connection in slow:
         connection.sendall(b"POST /v1/score HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n")
-    wait_for(lambda: client.get("/v1/models").status_code == 429)
-    assert client.get("/readyz").status_code == 200
+    assert [client.get(path).status_code for path in ("/readyz", "/metrics", "/v1/models")] == [200, 200, 200]
+    assert client.post("/v1/score", json=SEVERE).status_code == 200
     for connection in slow:
         connection.close()
-    wait_for(lambda: client.get("/v1/models").status_code == 200)
 
 
 def test_several_processes_report_one_set_of_metrics_and_all_follow_a_promotion(tmp_path):

@@ -1,11 +1,14 @@
 """Puts the HTTP service together."""
 
 import asyncio
+import gc
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
+from anyio import to_thread
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.openapi.utils import get_openapi
@@ -27,6 +30,10 @@ if TYPE_CHECKING:
 
 ROUTERS = (score.router, models.router, cds_hooks.router, console.router)
 REFRESH_SECONDS = 1
+# Each busy thread lengthens the loop's wait for the interpreter. Scoring takes three at most.
+THREADS = 5
+# The loop waits this long for a busy thread after each of its system calls.
+SWITCH_SECONDS = 0.001
 
 
 def create_app(settings: Settings, panel: Panel | None = None, board: "Board | None" = None) -> FastAPI:
@@ -61,7 +68,7 @@ def openapi() -> dict[str, Any]:
 
 def _routes() -> FastAPI:
     # The interactive docs load scripts from elsewhere.
-    app = FastAPI(lifespan=_follow_promotions, docs_url=None, redoc_url=None, redirect_slashes=False)
+    app = FastAPI(lifespan=_lifespan, docs_url=None, redoc_url=None, redirect_slashes=False)
     app.openapi = openapi  # type: ignore[method-assign]
     app.add_exception_handler(RequestValidationError, _refuse_without_echo)
     for router in ROUTERS:
@@ -74,7 +81,8 @@ def _routes() -> FastAPI:
         return {"status": "ok"}
 
     @app.get("/metrics", response_class=PlainTextResponse, responses=ERRORS)
-    def metrics(request: Request) -> Response:
+    async def metrics(request: Request) -> Response:
+        # It runs on the loop, so that it never waits for a thread.
         service = service_of(request)
         live = [service.panel, service.board] if service.board else [service.panel]
         return Response(exposition(*live), media_type=CONTENT_TYPE_PLAIN_0_0_4)
@@ -87,12 +95,15 @@ async def _refuse_without_echo(request: Request, error: Exception) -> Response:
 
 
 @asynccontextmanager
-async def _follow_promotions(app: FastAPI) -> AsyncIterator[None]:
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     async def follow() -> None:
         while True:
             await asyncio.sleep(REFRESH_SECONDS)
             await asyncio.to_thread(app.state.service.panel.refresh)
 
+    gc.freeze()  # What was loaded at start stays, so no sweep need look at it.
+    sys.setswitchinterval(SWITCH_SECONDS)
+    to_thread.current_default_thread_limiter().total_tokens = THREADS
     task = asyncio.create_task(follow())
     yield
     task.cancel()

@@ -1,23 +1,24 @@
 """What every request passes first: host, caller, limits. It also counts requests and catches faults."""
 
-import asyncio
 import time
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 
 from prometheus_client import Counter, Histogram
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from cdrisk.api.auth import Authenticator, is_loopback
-from cdrisk.api.problems import Problem, problem_response
+from cdrisk.api.bodies import Bodies
+from cdrisk.api.lanes import Lanes
+from cdrisk.api.problems import Problem, busy, problem_response
+from cdrisk.api.replies import Replies, Reply
 from cdrisk.contracts.settings import Settings
 from cdrisk.telemetry.logs import log, trace_of
 from cdrisk.telemetry.metrics import series
 
 OPEN_PATHS = ("/healthz", "/readyz")
+UNCOUNTED_PATHS = (*OPEN_PATHS, "/metrics")
 # Monitoring has no need to see patients.
 SCRAPER = "key:prometheus"
-BODY_SECONDS = 60
-SAFE_HEADERS = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-store")]
 
 REQUESTS = Counter("cdrisk_http_requests", "HTTP requests.", ["route", "code"])
 SECONDS = Histogram(
@@ -34,42 +35,51 @@ class Guard:
         self._checks_host = bool(self._hosts) or is_loopback(settings.host)
         self._known_host = b"localhost"
         self._in_flight = 0
+        self._bodies, self._lanes, self._replies = Bodies(settings.max_body_bytes), Lanes(app), Replies()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        started, status = time.perf_counter(), 0
-
-        async def send_safely(message: Message) -> None:
-            nonlocal status
-            if message["type"] == "http.response.start":
-                status = message["status"]
-                message["headers"] = [*message["headers"], *SAFE_HEADERS]
-            await send(message)
-
-        self._in_flight += 1
+        started, reply = time.perf_counter(), Reply()
         try:
-            if scope["path"] not in OPEN_PATHS:
-                receive = await self._admit(scope, receive)
-            await self._app(scope, receive, send_safely)
+            await self._answer(scope, receive, reply)
+            self._replies.admit(reply)
         except Exception as error:
             if not isinstance(error, Problem):
                 log.error("request failed", **trace_of(error))
                 error = Problem(500, "cdrisk failed on this request. Its log says where.")
-            if not status:
-                await problem_response(error)(scope, receive, send_safely)
-        finally:
-            self._in_flight -= 1
+            await problem_response(error)(scope, receive, reply := Reply())
         route = getattr(scope.get("route"), "path", "other")
-        series(REQUESTS, route, str(status)).inc()
+        series(REQUESTS, route, str(reply.status)).inc()
         if scope["method"] == "POST":
             SECONDS.observe(time.perf_counter() - started)
-        if status >= 400:
-            log.info("request refused", route=route, code=status)
-        return None
+        if reply.status >= 400:
+            log.info("request refused", route=route, code=reply.status)
+        return await self._replies.deliver(reply, send)
 
-    async def _admit(self, scope: Scope, receive: Receive) -> Receive:
-        headers = dict(scope["headers"])
+    async def _answer(self, scope: Scope, receive: Receive, reply: Reply) -> None:
+        headers, path = dict(scope["headers"]), scope["path"]
+        if path not in OPEN_PATHS:
+            self._admit(scope, headers)
+        if path in UNCOUNTED_PATHS:
+            await self._app(scope, receive, reply)
+        elif scope["method"] == "POST":
+            # A request counts once it has arrived, so that stalled bodies take nobody's place.
+            with await self._bodies.read(int(headers.get(b"content-length", 0)), receive) as body:
+                await self._counted(self._lanes.run, scope, body.data, receive, reply)
+        else:
+            await self._counted(self._app, scope, receive, reply)
+
+    async def _counted(self, work: Callable[..., Awaitable[None]], *arguments: object) -> None:
+        if self._in_flight >= self._settings.max_concurrent_requests:
+            raise busy("Too many requests are under way.")
+        self._in_flight += 1
+        try:
+            await work(*arguments)
+        finally:
+            self._in_flight -= 1
+
+    def _admit(self, scope: Scope, headers: Mapping[bytes, bytes]) -> None:
         self._check_origin(headers, scope["method"])
         scope["user"] = self._authenticator.caller(headers, scope["path"])
         if scope["user"] is None:
@@ -77,16 +87,6 @@ class Guard:
             raise Problem(401, "Send an API key or a JWT as a bearer token.", headers=challenge)
         if scope["user"] == SCRAPER and scope["path"] != "/metrics":
             raise Problem(403, "This key reads only /metrics.")
-        if self._in_flight > self._settings.max_concurrent_requests:
-            raise Problem(429, "Too many requests are under way. Try again.", headers={"Retry-After": "1"})
-        if scope["method"] != "POST":
-            return receive
-        pending = [{"type": "http.request", "body": await self._body(headers, receive)}]
-
-        async def replay() -> Message:
-            return pending.pop() if pending else await receive()
-
-        return replay
 
     def _check_origin(self, headers: Mapping[bytes, bytes], method: str) -> None:
         """A page elsewhere must not reach a loopback service by pointing its own name at it."""
@@ -99,20 +99,3 @@ class Guard:
             self._known_host = header
         if method == "POST" and headers.get(b"sec-fetch-site") == b"cross-site":
             raise Problem(403, "Pages of other sites may not post here.")
-
-    async def _body(self, headers: Mapping[bytes, bytes], receive: Receive) -> bytes:
-        limit, chunks, size = self._settings.max_body_bytes, [], 0
-        declared = int(headers.get(b"content-length", 0))
-        try:
-            async with asyncio.timeout(BODY_SECONDS):
-                while max(declared, size) <= limit:
-                    message = await receive()
-                    if message["type"] == "http.disconnect":
-                        raise Problem(400, "The body was cut short.")
-                    chunks.append(message["body"])
-                    size += len(chunks[-1])
-                    if size <= limit and not message.get("more_body"):
-                        return b"".join(chunks)
-        except TimeoutError:
-            raise Problem(408, f"The body took over {BODY_SECONDS} seconds to arrive.") from None
-        raise Problem(413, f"The body is over {limit:,} bytes. Split it, or raise the setting max_body_bytes.")

@@ -1,4 +1,4 @@
-"""Does together what falls in one turn of the event loop. Nothing here waits for more to arrive."""
+"""Does together what falls in one turn of the event loop, up to a bound. Nothing here waits for more to arrive."""
 
 import asyncio
 from datetime import UTC, datetime
@@ -9,6 +9,27 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from cdrisk.scoring.answers import Answer, Ask
 from cdrisk.scoring.assess import assess
+
+TURN_BYTES = 32 * 1024
+
+
+class Turns:
+    """Bounds the input that is scored in one turn of the loop, so that a probe is never far from its own."""
+
+    def __init__(self) -> None:
+        self._spent = 0
+        self._queue = asyncio.Lock()
+
+    async def take(self, size: int) -> None:
+        async with self._queue:
+            while self._spent >= TURN_BYTES:
+                await asyncio.sleep(0)
+            if not self._spent:
+                asyncio.get_running_loop().call_soon(self._renew)
+            self._spent += size
+
+    def _renew(self) -> None:
+        self._spent = 0
 
 
 class SharedAssessment:

@@ -28,6 +28,10 @@ class Problem(Exception):
         self.body = ErrorBody(detail=detail, refused=list(refused[:REFUSALS_SHOWN]))
 
 
+def busy(detail: str) -> Problem:
+    return Problem(429, f"{detail} Try again.", headers={"Retry-After": "1"})
+
+
 def problem_response(problem: Problem) -> Response:
     return Response(problem.body.model_dump_json(), problem.status, problem.headers, "application/json")
 

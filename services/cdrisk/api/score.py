@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from cdrisk.api.lanes import ON_LOOP
 from cdrisk.api.problems import Problem
 from cdrisk.api.service import Scored, service_of
 from cdrisk.api.uploads import upload_of
@@ -22,8 +23,6 @@ MEDIA_TYPES: dict[str, OutputFormat] = {
     "application/fhir+json": "fhir",
     "x-application/hl7-v2+er7": "hl7v2",
 }
-# A thread would cost more than it saves on a JSON body below this size.
-QUICK_BYTES = 64 * 1024
 
 router = APIRouter()
 
@@ -79,9 +78,9 @@ async def score(request: Request) -> Response:
     media_type = _negotiate(request.headers.get("accept", ""))
     upload = await upload_of(request)
     model = request.query_params.get("model") if request.scope["query_string"] else None
-    service, first = service_of(request), upload.files[0].data
+    service = service_of(request)
     items = upload.items(service.context)
-    if len(upload.files) == 1 and len(first) < QUICK_BYTES and first.startswith((b"{", b"MSH")):
+    if request.scope[ON_LOOP]:
         return _respond(await service.score_on_loop(items, request.user, model), media_type)
     return await run_in_threadpool(lambda: _respond(service.score(items, request.user, model), media_type))
 

@@ -11,7 +11,7 @@ from fastapi import FastAPI
 from uvicorn.supervisors import Multiprocess
 
 from cdrisk.api.app import create_app
-from cdrisk.api.pacing import JoinedWrites
+from cdrisk.api.connections import Connection
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.settings import Settings
 from cdrisk.telemetry.logs import configure_logs, log
@@ -73,5 +73,6 @@ def _config(settings: Settings, app: FastAPI | partial[FastAPI], *, factory: boo
         server_header=False,
         proxy_headers=False,
         ws="none",
-        http=JoinedWrites,
+        http=Connection,
+        loop="cdrisk.api.connections:tls_loop" if settings.tls_cert_file else "auto",
     )

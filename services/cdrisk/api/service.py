@@ -11,10 +11,12 @@ from fastapi import Request
 from cdrisk.api.pacing import SharedAssessment
 from cdrisk.api.problems import Problem
 from cdrisk.contracts.errors import CdriskError, Refusal
+from cdrisk.contracts.observations import ChartUpdate
 from cdrisk.contracts.risks import Risk
 from cdrisk.contracts.settings import Settings
+from cdrisk.formats.budget import Room, checkpoint, room_for, within
 from cdrisk.formats.decode import Decoded, decode
-from cdrisk.formats.source import Context, Found, Item, Items
+from cdrisk.formats.source import Context, Found, Item, Items, Source
 from cdrisk.registry.model import DamagedModel, Model
 from cdrisk.scoring.answers import Answer, Ask
 from cdrisk.scoring.assess import asks_of, assess, chart_all
@@ -27,6 +29,8 @@ if TYPE_CHECKING:
     from cdrisk.stream.board import Board
 
 STAGE = "http"
+# What a risk takes of memory, with its part of the answer.
+RISK_BYTES = 8000
 
 
 class Scored(NamedTuple):
@@ -50,7 +54,9 @@ class Service:
     def score(self, items: Iterable[Item], caller: str, model: str | None = None) -> Scored:
         """The final risks of what a reader yields. Raises Problem."""
         asks, decoded = self._read(items, model)
-        return self._account(list(assess(asks, datetime.now(UTC))), decoded, caller)
+        answers = list(assess(asks, datetime.now(UTC)))
+        checkpoint()
+        return self._account(answers, decoded, caller)
 
     async def score_on_loop(self, items: Iterable[Item], caller: str, model: str | None) -> Scored:
         """As `score`, for a request too small to be worth a thread."""
@@ -60,8 +66,10 @@ class Service:
     def _read(self, items: Iterable[Item], model: str | None) -> tuple[Iterator[Ask], Decoded]:
         questions = [Question([self.model(model)], self.settings, insists=True)] if model else self.panel.questions
         now = datetime.now(UTC)
-        decoded = decode(self._limited(items), self.context, now)
-        return asks_of(chart_all(decoded.updates, decoded.refusals, now), questions), decoded
+        room = room_for(Source(b""))
+        decoded = decode(within(room, self._limited(items)), self.context, now)
+        ward = chart_all(_in_time(decoded.updates), decoded.refusals, now)
+        return _few_enough(asks_of(ward, questions), room), decoded
 
     def _account(self, answers: list[Answer], decoded: Decoded, caller: str) -> Scored:
         self._audit.record(caller, (found.risk for found in answers))
@@ -93,6 +101,18 @@ class Service:
             if count > limit:
                 raise Problem(413, f"A request may hold {limit:,} events. Split it, or raise the setting max_events.")
             yield item
+
+
+def _in_time(updates: Iterable[ChartUpdate]) -> Iterator[ChartUpdate]:
+    for update in updates:
+        checkpoint()
+        yield update
+
+
+def _few_enough(asks: Iterable[Ask], room: Room) -> Iterator[Ask]:
+    for count, ask in enumerate(asks, 1):
+        room.check("kept", count * RISK_BYTES)
+        yield ask
 
 
 def service_of(request: Request) -> Service:

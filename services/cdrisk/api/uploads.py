@@ -1,6 +1,7 @@
 """What a request brings: one body in any format that cdrisk reads, or files in a form."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 from fastapi import Request
 from starlette.datastructures import UploadFile
@@ -8,6 +9,7 @@ from starlette.exceptions import HTTPException
 
 from cdrisk.api.problems import Problem
 from cdrisk.contracts.errors import Reason, Refusal, Refused
+from cdrisk.formats.budget import checkpoint
 from cdrisk.formats.readers import read
 from cdrisk.formats.sidecars import context_with
 from cdrisk.formats.source import Context, Found, Item, Items, PassedOver, Source
@@ -27,7 +29,7 @@ class Upload:
     def items(self, context: Context) -> Items:
         if self.samples or self.taxonomy or self.method:
             try:
-                context = context_with(context.site, self.samples, self.taxonomy, self.method)
+                context = context_with(context.site, _copy(self.samples), _copy(self.taxonomy), self.method)
             except Refused as refused:
                 raise Problem(422, "The sample sheet or taxonomy cannot be read.", [refused.refusal]) from None
         yield from read(self.files[0], context) if len(self.files) == 1 else _several(self.files, context)
@@ -36,8 +38,8 @@ class Upload:
 def _several(files: list[Source], context: Context) -> Items:
     """A form drops the folders that told `A/1.txt` from `B/1.txt`, which would pass for replicates. Raises Problem."""
     isolates: dict[tuple[str | None, ...], tuple[int, set[str]]] = {}
-    shared = shared_names(files) if any(source.data.startswith(ZIP) for source in files) else frozenset()
-    for number, source in enumerate(files, 1):
+    shared = shared_names(_one_by_one(files)) if any(source.data.startswith(ZIP) for source in files) else frozenset()
+    for number, source in enumerate(_one_by_one(files), 1):
         for item in _read(source, context, shared):
             if isinstance(item, Found) and (event := item.event).spectrum:
                 isolate = source.name, event.authority, event.patient_id, event.specimen_id
@@ -47,6 +49,18 @@ def _several(files: list[Source], context: Context) -> Items:
                 elif event.event_id not in spectra and holds_spectra(source):
                     raise _namesakes(first, number)
             yield _in_file(item, number)
+
+
+def _one_by_one(files: list[Source]) -> Iterator[Source]:
+    """Copies, so that only one file is unpacked at a time."""
+    for source in files:
+        checkpoint()
+        yield replace(source)
+
+
+def _copy(source: Source | None) -> Source | None:
+    """A source keeps what it unpacks to. A copy lets go of that once it has been read."""
+    return source and replace(source)
 
 
 def _read(source: Source, context: Context, shared: frozenset[str]) -> Items:

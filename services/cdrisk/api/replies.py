@@ -1,0 +1,50 @@
+"""Sends answers, within a bound on the memory that slow readers hold together."""
+
+import asyncio
+
+from starlette.types import Message, Send
+
+from cdrisk.api.problems import busy
+from cdrisk.contracts.limits import MIB
+
+HELD_BYTES = 128 * MIB
+PIECE_BYTES = 128 * 1024
+SAFE_HEADERS = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-store")]
+
+
+class Reply:
+    """Takes a route's answer whole, so that its lane is free before the client reads."""
+
+    def __init__(self) -> None:
+        self.status, self.body = 0, b""
+        self.headers: list[tuple[bytes, bytes]] = []
+
+    async def __call__(self, message: Message) -> None:
+        if message["type"] == "http.response.start":
+            self.status, self.headers = message["status"], [*message["headers"], *SAFE_HEADERS]
+        else:
+            self.body += message.get("body", b"")
+
+
+class Replies:
+    def __init__(self) -> None:
+        self._held = 0
+
+    def admit(self, reply: Reply) -> None:
+        """Raises Problem. An answer that is alone, or of one piece, always goes."""
+        if self._held and len(reply.body) > PIECE_BYTES and self._held + len(reply.body) > HELD_BYTES:
+            raise busy("Answers that have not been read hold the server's memory.")
+
+    async def deliver(self, reply: Reply, send: Send) -> None:
+        """In pieces, so that the connection holds no second copy and `send` waits for the client."""
+        body, sent = reply.body, 0
+        self._held += len(body)
+        try:
+            await send({"type": "http.response.start", "status": reply.status, "headers": reply.headers})
+            while len(body) - sent > PIECE_BYTES:
+                await send({"type": "http.response.body", "body": body[sent : sent + PIECE_BYTES], "more_body": True})
+                sent += PIECE_BYTES
+                await asyncio.sleep(0)  # The piece is written at the end of the turn.
+            await send({"type": "http.response.body", "body": body[sent:]})
+        finally:
+            self._held -= len(body)

@@ -1,0 +1,41 @@
+import asyncio
+
+import pytest
+
+from cdrisk.api import replies
+from cdrisk.api.pacing import TURN_BYTES, Turns
+from cdrisk.api.problems import Problem
+
+
+def reply(size):
+    made = replies.Reply()
+    made.body = bytes(size)
+    return made
+
+
+def test_an_unread_answer_keeps_out_only_the_large_ones_that_do_not_fit_beside_it():
+    async def run():
+        held, half = replies.Replies(), replies.HELD_BYTES // 2
+        unread = asyncio.create_task(held.deliver(reply(half), lambda _: asyncio.Event().wait()))
+        await asyncio.sleep(0)
+        held.admit(reply(half))
+        with pytest.raises(Problem) as refused:
+            held.admit(reply(half + 1))
+        assert (refused.value.status, refused.value.headers) == (429, {"Retry-After": "1"})
+        unread.cancel()
+        await asyncio.sleep(0)
+        held.admit(reply(3 * half))
+
+    asyncio.run(run())
+
+
+@pytest.mark.parametrize(("size", "at_once"), [(100, 20), (TURN_BYTES // 2, 2)])
+def test_one_turn_of_the_loop_takes_a_bounded_amount_of_input(size, at_once):
+    async def run():
+        turns = Turns()
+        waiting = [asyncio.create_task(turns.take(size)) for _ in range(20)]
+        await asyncio.sleep(0)
+        assert sum(one.done() for one in waiting) == at_once
+        await asyncio.gather(*waiting)
+
+    asyncio.run(run())
