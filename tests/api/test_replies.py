@@ -30,11 +30,12 @@ def test_an_unread_answer_keeps_out_only_the_large_ones_that_do_not_fit_beside_i
 
 
 @pytest.mark.parametrize(("size", "at_once"), [(100, 20), (TURN_BYTES // 2, 2)])
-def test_one_turn_of_the_loop_takes_a_bounded_amount_of_input(size, at_once):
+def test_the_loop_rests_after_a_bounded_amount_of_input(size, at_once):
     async def run():
         turns = Turns()
         waiting = [asyncio.create_task(turns.take(size)) for _ in range(20)]
-        await asyncio.sleep(0)
+        for _ in range(10):
+            await asyncio.sleep(0)
         assert sum(one.done() for one in waiting) == at_once
         await asyncio.gather(*waiting)
 

@@ -10,7 +10,10 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from cdrisk.scoring.answers import Answer, Ask
 from cdrisk.scoring.assess import assess
 
-TURN_BYTES = 32 * 1024
+TURN_BYTES = 16 * 1024
+# About one patient. It costs little more than the turn that it would wait for.
+FREE_BYTES = 1024
+BYTES_PER_REST = 256
 
 
 class Turns:
@@ -21,15 +24,14 @@ class Turns:
         self._queue = asyncio.Lock()
 
     async def take(self, size: int) -> None:
-        async with self._queue:
-            while self._spent >= TURN_BYTES:
-                await asyncio.sleep(0)
-            if not self._spent:
-                asyncio.get_running_loop().call_soon(self._renew)
-            self._spent += size
-
-    def _renew(self) -> None:
-        self._spent = 0
+        if size > FREE_BYTES:
+            async with self._queue:
+                if self._spent >= TURN_BYTES:
+                    # uvloop accepts one connection in a turn, so a probe behind many needs many short turns.
+                    for _ in range(self._spent // BYTES_PER_REST):
+                        await asyncio.sleep(0)
+                    self._spent = 0
+                self._spent += size
 
 
 class SharedAssessment:
