@@ -71,6 +71,14 @@ def test_what_a_reader_yields_is_weighed_as_it_comes():
         next(items)
 
 
+def test_what_is_kept_leaves_the_next_file_less_room():
+    past_a_record = gzip.compress(padded(RECORD.unpacked + 1))
+    with Budget(room := budget.room_for_size(RECORD.unpacked)._replace(kept=3 * budget.EVENT_BYTES), 600):
+        assert list(within(room, read(Source(past_a_record), Context(Site(timezone="UTC")))))
+        with pytest.raises(Stopped, match="unpacks"):
+            decoded(past_a_record)
+
+
 def test_reading_stops_when_its_time_is_up():
     with Budget(Room.of(10_000), -1), pytest.raises(Stopped, match="seconds"):
         decoded(HEADER + ROW)

@@ -1,5 +1,6 @@
 """What a request brings: one body in any format that cdrisk reads, or files in a form."""
 
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -8,6 +9,7 @@ from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 
 from cdrisk.api.problems import Problem
+from cdrisk.api.sweeper import Sweeper
 from cdrisk.contracts.errors import Reason, Refusal, Refused
 from cdrisk.formats.budget import checkpoint
 from cdrisk.formats.readers import read
@@ -53,9 +55,12 @@ def _several(files: list[Source], context: Context) -> Items:
 
 def _one_by_one(files: list[Source]) -> Iterator[Source]:
     """Copies, so that only one file is unpacked at a time."""
+    sweeper = Sweeper()
     for source in files:
         checkpoint()
+        started = time.monotonic()
         yield replace(source)
+        sweeper.after(time.monotonic() - started)
 
 
 def _copy(source: Source | None) -> Source | None:

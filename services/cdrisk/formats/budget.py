@@ -136,6 +136,9 @@ def within(room: Room, items: Iterable[Item]) -> Items:
     kept = 0
     for item in items:
         room.check("kept", kept := kept + _weight(item))
+        if kept > room.kept // 4 and (budget := _BUDGET.get()):
+            # What is kept and what the next file of a form unpacks to share one memory.
+            budget.room = min(budget.room, room_for_size(0)._replace(kept=room.kept))
         yield item
 
 
