@@ -33,10 +33,14 @@ def test_a_model_whose_pointer_is_removed_serves_on_and_is_reported_until_it_is_
     assert state(panel) == ({"other"}, [])
 
 
-def test_a_process_that_starts_without_a_pointer_names_the_model_but_not_one_that_was_rolled_back(registry):
+def test_a_process_that_starts_without_a_pointer_reports_the_model_but_not_one_that_is_only_inactive(registry):
     publish_toy(registry, "retired", [WBC], [0.01])
+    publish_toy(registry, "candidate", [WBC], [0.01], promote=False)
     registry.rollback("retired")
     (registry.root / "lost" / POINTER).unlink()
     with capture_logs() as logs:
-        Panel(Settings(registry=registry.root))
-    assert [line["model"] for line in logs if line["log_level"] == "warning"] == ["lost"]
+        panel = Panel(Settings(registry=registry.root))
+    assert [line["model"] for line in logs if line["log_level"] == "error"] == ["lost"]
+    assert state(panel) == ({"other"}, ["lost"])
+    registry.rollback("lost")
+    assert state(panel)[1] == []

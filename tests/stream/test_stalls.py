@@ -1,7 +1,11 @@
 import gc
 import gzip
+import json
+import logging
+import re
 import threading
 from contextlib import closing
+from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
@@ -10,6 +14,7 @@ from kafka import errors
 
 from cdrisk.contracts import limits
 from cdrisk.contracts.settings import Settings
+from cdrisk.formats.budget import room_for_size
 from cdrisk.stream import bus, pace
 from cdrisk.stream.batch import Batch
 from cdrisk.stream.deadlines import Watched
@@ -20,6 +25,7 @@ from cdrisk.stream.topics import Layout
 from tests.services import Pipeline
 from tests.stream.support import idsa, stops_saying
 from tests.support import event, wait_for
+from tests.tables.swollen import HEADER, ROW, one_string_everywhere
 from tools.kafka.broker import free_port
 
 ALERT = event("AFTER", cdiff_naat="positive", wbc=20)
@@ -98,6 +104,8 @@ def test_a_timeout_that_the_brokers_do_not_allow_ends_the_worker(new_broker, tmp
 
 def test_waiting_for_a_broker_leaves_no_thread_or_socket_behind(monkeypatch):
     monkeypatch.setattr(bus, "CONNECT_MS", 100)
+    # pytest would keep each logged error, and its socket with it.
+    monkeypatch.setattr(logging.getLogger("kafka"), "propagate", False)
     absent, process = bus.Bus(Settings(kafka_bootstrap=f"127.0.0.1:{free_port()}")), psutil.Process()
     before = threading.active_count() + process.num_fds()
     for client in (absent.admin, absent.consumer, absent.producer) * 3:
@@ -105,3 +113,24 @@ def test_waiting_for_a_broker_leaves_no_thread_or_socket_behind(monkeypatch):
             client()
     gc.collect()
     wait_for(lambda: threading.active_count() + process.num_fds() <= before, 10)
+
+
+def test_records_at_the_limits_of_size_and_expansion_keep_a_worker_within_its_memory(pipeline):
+    def padded(size):
+        return json.dumps(event("FITS", cdiff_naat="positive", wbc=20)).encode().ljust(size)
+
+    unpacked = room_for_size(0).unpacked
+    taken = [padded(limits.RECORD_BYTES), gzip.compress(HEADER + ROW.ljust(unpacked - len(HEADER)))]
+    refused = [
+        padded(limits.RECORD_BYTES + 1),
+        gzip.compress(HEADER + ROW.ljust(unpacked - len(HEADER) + 1)),
+        one_string_everywhere(),
+        json.dumps(event() | dict.fromkeys(map(str, range(500_000)), 0)).encode(),
+    ]
+    pipeline.send([*taken, *refused, ALERT], partition=0)
+    worker = pipeline.worker()
+    assert sorted(patient for patient, _, _ in idsa(pipeline.drain())) == ["AFTER", "FITS"]
+    letters = sorted((letter["offset"], letter["reason"]) for letter in pipeline.read("dead_letters"))
+    assert letters == [(len(taken) + n, "too_large") for n in range(len(refused))]
+    peak = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{worker.process.pid}/status").read_text())
+    assert int(peak[1]) < 1024 * 1024

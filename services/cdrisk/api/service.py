@@ -10,13 +10,13 @@ from fastapi import Request
 
 from cdrisk.api.pacing import SharedAssessment
 from cdrisk.api.problems import Problem
-from cdrisk.contracts.errors import CdriskError, Refusal
+from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.observations import ChartUpdate
 from cdrisk.contracts.risks import Risk
 from cdrisk.contracts.settings import Settings
 from cdrisk.formats.budget import Room, checkpoint, room_for, within
-from cdrisk.formats.decode import Decoded, decode
-from cdrisk.formats.source import Context, Found, Item, Items, Source
+from cdrisk.formats.decode import Decoded, TooManyEvents, at_most, decode
+from cdrisk.formats.source import Context, Item, Source
 from cdrisk.registry.model import DamagedModel, Model
 from cdrisk.scoring.answers import Answer, Ask
 from cdrisk.scoring.assess import asks_of, assess, chart_all
@@ -66,8 +66,12 @@ class Service:
     def _read(self, items: Iterable[Item], model: str | None) -> tuple[Iterator[Ask], Decoded]:
         questions = [Question([self.model(model)], self.settings, insists=True)] if model else self.panel.questions
         now = datetime.now(UTC)
-        room = room_for(Source(b""))
-        decoded = decode(within(room, self._limited(items)), self.context, now)
+        room, most = room_for(Source(b"")), self.settings.max_events
+        try:
+            decoded = decode(within(room, at_most(most, items)), self.context, now)
+        except TooManyEvents:
+            advice = "Split it, or raise the setting max_events."
+            raise Problem(413, f"A request may hold {most:,} events. {advice}") from None
         ward = chart_all(_in_time(decoded.updates), decoded.refusals, now)
         return _few_enough(asks_of(ward, questions), room), decoded
 
@@ -93,14 +97,6 @@ class Service:
         except CdriskError as error:
             raise Problem(409 if isinstance(error, DamagedModel) else 404, str(error)) from None
         return model
-
-    def _limited(self, items: Iterable[Item]) -> Items:
-        limit, count = self.settings.max_events, 0
-        for item in items:
-            count += isinstance(item, Found | Refusal)
-            if count > limit:
-                raise Problem(413, f"A request may hold {limit:,} events. Split it, or raise the setting max_events.")
-            yield item
 
 
 def _in_time(updates: Iterable[ChartUpdate]) -> Iterator[ChartUpdate]:

@@ -152,6 +152,8 @@ def init(folder: Path) -> None:
 def _add_shipped(site: Registry) -> None:
     shipped, has_added = Registry(), False
     for name in shipped.names():
+        if site.versions(name) and not shipped.active(name):
+            site.note_inactive(name)
         for version in shipped.versions(name):
             if not (number := site.adopt(shipped, name, version)):
                 continue

@@ -25,18 +25,32 @@ _FIELDS = {
 _REASONS = {"patient_id": Reason.NO_PATIENT, "collected_at": Reason.BAD_TIME, "reported_at": Reason.BAD_TIME}
 _PARTS = {"results", "profile", "spectrum"}
 _NAMES_OF_A_RESULT = {"specimen_id", "order_id", "other_order_id", "order_code"}
+_MOST_FIELDS = 100_000
 
 Path = tuple[int | str, ...]
 
 
 def read_event(document: Any, where: str) -> Iterable[Item]:
+    # Validation makes an error of each bad field, and millions of them take gigabytes.
+    if isinstance(document, dict) and _fields_in(document) > _MOST_FIELDS:
+        return (Refusal(reason=Reason.TOO_LARGE, message=f"the event has over {_MOST_FIELDS:,} fields", where=where),)
     try:
         return (Found(validate_event(document), where),)
     except ValidationError as error:
         return _read_broken(document, error, where)
 
 
+def _fields_in(event: dict[str, Any]) -> int:
+    results, profile = event.get("results"), event.get("profile")
+    parts = [*event.values(), *(results if isinstance(results, list) else ())]
+    parts.append(profile.get("abundances") if isinstance(profile, dict) else None)
+    return len(event) + sum(len(part) for part in parts if isinstance(part, dict))
+
+
 def _read_broken(document: Any, error: ValidationError, where: str) -> Items:
+    if error.error_count() > _MOST_FIELDS:
+        yield Refusal(reason=Reason.TOO_LARGE, message=f"the event has over {_MOST_FIELDS:,} faults", where=where)
+        return
     broken = {problem["loc"][:3] for problem in error.errors()}
     # A bad value is refused later, when it is charted as unusable.
     if not all(path[:1] == ("results",) and path[2:] == ("value",) for path in broken):

@@ -34,14 +34,11 @@ class ActiveModels:
         if models != self.models:
             self.models = models
 
-    def has_pointer(self, name: str) -> bool:
-        return (self.registry.root / name / POINTER).is_file()
-
     def _current(self, name: str, serving: Model | None) -> Model | None:
         version = self.registry.active(name)
         if version is None:
             # A rollback leaves an empty pointer, so one that is gone was not meant to retire the model.
-            if serving and not self.has_pointer(name):
+            if serving and not self.registry.has_pointer(name):
                 raise CdriskError(f"The {POINTER} of model {name} has gone. Restore it, or promote the model again.")
             return None
         if serving and serving.ref.version == version:

@@ -47,7 +47,8 @@ class Registry:
     def names(self) -> list[str]:
         if not self.root.is_dir():
             raise CdriskError(f"There is no registry at {self.root}. Make one with `cdrisk models init`.")
-        return sorted(path.name for path in self.root.iterdir() if self.versions(path.name) or self._points(path))
+        names = sorted(path.name for path in self.root.iterdir())
+        return [name for name in names if self.versions(name) or self.has_pointer(name)]
 
     def versions(self, name: str) -> list[str]:
         folder = self.root / name
@@ -146,6 +147,8 @@ class Registry:
         digests = "".join(f"{_digest(files[file])}  {file}\n" for file in sorted(files)).encode()
         draft = folder / f".draft-{secrets.token_hex(4)}"
         draft.mkdir(parents=True)
+        if not self.versions(name):
+            self.note_inactive(name)
         try:
             for file, content in {**files, DIGESTS: digests}.items():
                 _write(draft / file, content)
@@ -156,6 +159,14 @@ class Registry:
                 raise
             return False
         return True
+
+    def note_inactive(self, name: str) -> None:
+        """Gives a model an empty pointer if it has none, so that a missing one can only have been lost."""
+        if not self.has_pointer(name):
+            self._point(name, [])
+
+    def has_pointer(self, name: str) -> bool:
+        return (self.root / name / POINTER).is_file()
 
     def load_to_serve(self, name: str, version: str) -> Model:
         model = self.load(name, version)
@@ -171,7 +182,7 @@ class Registry:
     def rollback(self, name: str) -> str | None:
         """Undoes the last promotion. Gives the version that is active now, if any."""
         promoted = self._pointer(name).promoted
-        if not promoted:
+        if not promoted and self.has_pointer(name):
             raise CdriskError(f"{name} is not active, so there is nothing to roll back.")
         if len(promoted) > 1:
             self._check_fit_to_serve(name, promoted[-2])
@@ -187,9 +198,6 @@ class Registry:
                 peer = self.load(other, active).manifest if (active := self.active(other)) else None
                 if peer and peer.question == question and peer.applies != applies:
                     raise CdriskError(f"{name} and {other} disagree on when {question} applies. Name another question.")
-
-    def _points(self, folder: Path) -> bool:
-        return (folder / POINTER).is_file()
 
     def _pointer(self, name: str) -> Pointer:
         path = self.root / name / POINTER

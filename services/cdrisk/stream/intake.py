@@ -9,15 +9,18 @@ from kafka import TopicPartition
 from cdrisk.contracts import limits
 from cdrisk.contracts.errors import Reason, Refusal, Refused
 from cdrisk.contracts.settings import Settings
+from cdrisk.formats.budget import Budget, Stopped, room_for_size, within
 from cdrisk.formats.decode import Decoded, TooManyEvents, at_most, decode
 from cdrisk.formats.readers import read
-from cdrisk.formats.source import Context, Source
+from cdrisk.formats.source import Context, Items, Source
 from cdrisk.stream.batch import Batch, internal_fault, source_of
 from cdrisk.stream.bus import Offsets, Record
 from cdrisk.stream.pace import HEAVY_WORK
 from cdrisk.telemetry import metrics
 
 RESENT_HEADER = "cdrisk-resent"
+READ_SECONDS = 30
+_ROOM = room_for_size(limits.RECORD_BYTES)
 
 
 class Intake:
@@ -61,13 +64,20 @@ def decode_record(record: Record, context: Context, now: datetime) -> Decoded:
     if len(value) > limits.RECORD_BYTES:
         return _too_large(f"it is over {limits.RECORD_BYTES:,} bytes")
     try:
-        return decode(at_most(limits.EVENTS_PER_RECORD, read(Source(value), context)), context, now)
+        with Budget(_ROOM, READ_SECONDS):
+            return decode(items_of(value, context), context, now)
     except TooManyEvents:
-        return _too_large(
-            f"it has over {limits.EVENTS_PER_RECORD:,} events: split it, or send it with `cdrisk publish`"
-        )
+        most = limits.EVENTS_PER_RECORD
+        return _too_large(f"it has over {most:,} events: split it, or send it with `cdrisk publish`")
+    except Stopped as stopped:
+        return _too_large(str(stopped))
     except Exception as error:
         return Decoded(refusals=[internal_fault(record, error)])
+
+
+def items_of(value: bytes, context: Context) -> Items:
+    """Raises TooManyEvents, and as `Room.check` does."""
+    return within(_ROOM, at_most(limits.EVENTS_PER_RECORD, read(Source(value), context)))
 
 
 def mark_source(decoded: Decoded, record: Record, resent_at: int | None) -> None:

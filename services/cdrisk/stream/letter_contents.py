@@ -8,11 +8,11 @@ from typing import NamedTuple
 from cdrisk.contracts import limits
 from cdrisk.contracts.dead_letters import DeadLetter
 from cdrisk.contracts.errors import Refused
-from cdrisk.formats.decode import TooManyEvents, at_most, decode
-from cdrisk.formats.readers import read
-from cdrisk.formats.source import Context, Found, Item, Source
+from cdrisk.formats.decode import TooManyEvents, decode
+from cdrisk.formats.source import Context, Found, Item
 from cdrisk.stream.bus import Bus
 from cdrisk.stream.dead_letters import payload_of
+from cdrisk.stream.intake import items_of
 from cdrisk.stream.stored import chart_update
 
 
@@ -37,8 +37,8 @@ def contents_of(bus: Bus, letter: DeadLetter, context: Context) -> Contents:
             return Contents([update.patient.patient_id], {one.analyte for one in update.observations}, [], payload)
     items: list[Item] = []
     if len(payload) <= limits.RECORD_BYTES:
-        with suppress(TooManyEvents):
-            for item in at_most(limits.EVENTS_PER_RECORD, read(Source(payload), context)):
+        with suppress(TooManyEvents, Refused):
+            for item in items_of(payload, context):
                 items.append(item)
     events = [item.event for item in items if isinstance(item, Found)]
     codes = {name for event in events for result in event.results for name in (result.analyte, result.code) if name}

@@ -1,7 +1,6 @@
 """The questions that a long-running process asks, as promotions come and go, and what it reports of them."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
@@ -32,17 +31,11 @@ class Panel(Collector):
         if not self.questions:
             raise CdriskError(f"No model is active in {self.registry.root}. Run `cdrisk models promote NAME`.")
         self.registry.check_ranks(self._ranks)
-        self._warn_of_missing_pointers()
-
-    def _warn_of_missing_pointers(self) -> None:
-        """At start, a lost pointer looks like a model that was never promoted. So it is named, but not refused."""
-        asked = {model.manifest.question for model in self.models}
-        for name in self.registry.names():
-            if not self._active.has_pointer(name):
-                with suppress(CdriskError):  # What is synthetic or damaged could not have served.
-                    question = self.registry.load_to_serve(*self.registry.resolve(name)).manifest.question
-                    why = f"It has no {POINTER}. If it should serve, run `cdrisk models promote {name}`."
-                    log.warning("model not serving", model=name, question=question, answered=question in asked, why=why)
+        self._unpointed = [name for name in self.registry.names() if not self.registry.has_pointer(name)]
+        # It may only never have been promoted, in a registry of 0.2.0, so it is reported but stops nothing.
+        for name in self._unpointed:
+            why = f"It has no {POINTER}. Promote it or, if it should not serve, run `cdrisk models rollback {name}`."
+            log.error("model refused", model=name, why=why)
 
     @property
     def models(self) -> list[Model]:
@@ -77,13 +70,14 @@ class Panel(Collector):
             "The cohort's share in each bin.",
             labels=["model", "version", "feature", "bin"],
         )
-        refused = GaugeMetricFamily("cdrisk_model_refused", "1 while a promotion cannot load.", labels=["model"])
+        refused = GaugeMetricFamily("cdrisk_model_refused", "1 while a model cannot serve.", labels=["model"])
         for model in self.models:
             ref = model.ref
             active.add_metric([ref.name, ref.version, model.manifest.question, ref.evidence], 1)
             for spread in model.manifest.distributions:
                 for n, share in enumerate(spread.shares):
                     expected.add_metric([ref.name, ref.version, spread.feature, str(n)], share)
-        for name in {*self._arranged, *self._failures}:
-            refused.add_metric([name], name in self._failures)
+        failed = {*self._failures, *(name for name in self._unpointed if not self.registry.has_pointer(name))}
+        for name in {*self._arranged, *failed}:
+            refused.add_metric([name], name in failed)
         yield from (active, expected, refused)

@@ -87,7 +87,7 @@ def _show(risk: Risk) -> None:
     moved = ", ".join(map(describe_contribution, risk.contributions[:2]))
     why = risk.reason or f"{risk.model.name} [{risk.model.evidence}] {moved}"
     outcome = describe_outcome(risk) + (" NOTIFY" if risk.notify else " alert" if risk.alert else "")
-    line = f"  {risk.question:<19}{outcome:<27}{textwrap.shorten(why, 72, placeholder=' ...')}"
+    line = f"  {risk.question:<19}{outcome:<26} {textwrap.shorten(why, 72, placeholder=' ...')}"
     click.secho(line, fg="red" if risk.alert else None if risk.label else "yellow")
 
 

@@ -74,6 +74,11 @@ class Grid:
             raise Refused(Reason.MALFORMED, message, where=self.where(row))
         return cells if len(cells) == width else (cells + [""] * width)[:width]
 
+    def alignments(self, row: int) -> list[list[str]]:
+        """A row that has too many cells, read from its start and from its end. Nothing for any other."""
+        cells, width = self.sheet.cells(self._records[row]), len(self.header)
+        return [cells[:width], cells[-width:]] if len(cells) > width and self.sheet.page is None else []
+
     @cached_property
     def rows(self) -> list[list[str]]:
         """Raises Refused."""

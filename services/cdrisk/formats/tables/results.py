@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from operator import itemgetter
@@ -115,6 +116,16 @@ class ResultsTable:
                     yield Found(self._event(fields, evidence, status=status, results=results), where)
             except Refused as refused:
                 yield placed(refused, where)
+                yield from self._doubts_of_slipped(number, where)
+
+    def _doubts_of_slipped(self, number: int, where: str) -> Items:
+        """Its values cannot be trusted, but a patient, a time and a test that still line up tell what is unknown."""
+        for row in self._grid.alignments(number):
+            with suppress(Refused):
+                (_, _, results, evidence), (fields, fault) = self._reading(row), self._fields_of.readable(row)
+                if results and not fault:
+                    doubts = tuple(replace(one, value=None, doubt=Doubt.UNREADABLE) for one in results)
+                    yield Found(self._event(fields, evidence, status="final", results=doubts), where)
 
     def _is_header(self, row: list[str]) -> bool:
         """As each page of a report has, or each of several files that were joined."""
