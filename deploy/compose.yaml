@@ -10,7 +10,7 @@ x-confined: &confined
 
 x-cdrisk: &cdrisk
   <<: *confined
-  image: cdrisk:0.2.0
+  image: cdrisk:0.3.0
   pull_policy: never # It is built here, and a stranger could publish that name.
   init: true
   read_only: true

@@ -6,7 +6,7 @@ namespace: cdrisk
 images:
   - name: cdrisk
     newName: registry.invalid/cdrisk # Yours.
-    newTag: 0.2.0
+    newTag: 0.3.0
 
 configMapGenerator:
   - name: cdrisk-settings

@@ -163,7 +163,7 @@ groups:
         annotations:
           summary: The active version of {{ $labels.model }} cannot be loaded.
           description: |
-            Its last sound version, if any, still serves, but a process that restarts now will not start.
+            Its last sound version, if any, still serves, but not in a process that restarts now.
             The "model refused" log line says why. Restore the files, or run `cdrisk models rollback`.
 
       - alert: CdriskVersionsDisagree

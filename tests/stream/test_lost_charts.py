@@ -1,10 +1,11 @@
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import pytest
 from kafka.errors import TopicAlreadyExistsError
 
 from cdrisk.stream.topics import create_topics
 from tests.feeds import yesterday
+from tests.services import Pipeline
 from tests.stream.support import idsa, scored, standing, stops_saying
 from tests.support import event, wait_for
 
@@ -97,3 +98,14 @@ def test_a_running_worker_stops_when_its_observations_are_made_anew(pipeline):
     make_anew(pipeline, pipeline.settings.observations_topic)
     assert worker.process.wait(90) == 1
     stops_saying(pipeline.worker(), "cdrisk topics rebuild")
+
+
+def test_charts_move_to_topics_with_another_partition_count(pipeline):
+    scored(pipeline, [MILD, SEVERE])
+    cut(pipeline, pipeline.settings.input_topics)
+    names = {name: f"{pipeline.variables[name]}-2" for name in ("observations_topic", "ledger_topic", "kafka_group")}
+    shared = {name: pipeline.variables[name] for name in ("input_topics", "risks_topic", "dead_letters_topic")}
+    with closing(Pipeline(pipeline.settings.kafka_bootstrap, pipeline.folder, 8, **names, **shared)) as moved:
+        moved.run("topics", "rebuild")
+        risks = scored(moved, [event("MILD", DAY + 1, wbc=30)])
+    assert standing(risks) == [("TEST|MILD", "severe"), ("TEST|SEVERE", "severe")]
