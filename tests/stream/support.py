@@ -15,6 +15,17 @@ def standing(risks):
     )
 
 
+def paged(risks):
+    return sorted(patient for patient, _, notify in idsa(risks) if notify)
+
+
+def cut(pipeline, topic, partition=None):
+    """Deletes records as retention would."""
+    ends = {part: end for part, end in pipeline.bus.ends(topic).items() if partition in (None, part.partition)}
+    with pipeline.bus.admin() as admin:
+        admin.delete_records(ends)
+
+
 def stops_saying(worker, words):
     assert worker.process.wait(90) == 1
     assert words in worker.text.splitlines()[-1]

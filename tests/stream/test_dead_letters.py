@@ -132,3 +132,11 @@ def test_more_letters_than_one_transaction_takes_are_each_sent_again_once(pipeli
     assert len(set(idsa(pipeline.drain()))) == count
     # Each left a doubt the first time, and its result the second.
     assert len(pipeline.read("observations")) == 2 * count
+
+
+def test_a_record_that_was_sent_again_has_one_letter_after_a_rereading(pipeline):
+    scored(pipeline, [oru(obx("KREA^Creatinine^99LAB", "2.4", "mg/dL"), obx(unit="ells"))])
+    pipeline.run("dead-letters", "resend")
+    scored(pipeline)
+    pipeline.run("topics", "reread", settings={"codes": '{"99LAB|KREA": "creatinine"}'})
+    assert [[one["reason"] for one in letter["refusals"]] for letter in open_letters(pipeline)] == [["unknown_unit"]]

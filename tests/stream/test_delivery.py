@@ -79,16 +79,20 @@ def test_every_record_ends_somewhere_and_the_counts_add_up(pipeline):
     assert worker.metric("cdrisk_refusals_total", reason="empty") == 2
 
 
-def test_a_null_header_stops_nothing(pipeline):
-    from confluent_kafka import Producer  # kafka-python will not send one.
+def test_a_null_header_and_one_whose_key_is_not_utf8_stop_nothing(pipeline):
+    from confluent_kafka import Producer  # kafka-python will not send the first.
+
+    class Latin1(str):
+        def encode(self, *_):
+            return super().encode("latin-1")
 
     producer = Producer({"bootstrap.servers": pipeline.settings.kafka_bootstrap})
-    producer.produce(
-        pipeline.settings.input_topics, json.dumps(event(cdiff_naat="positive", wbc=20)), headers={"a": None}
-    )
+    value = json.dumps(event(cdiff_naat="positive", wbc=20))
+    producer.produce(pipeline.settings.input_topics, value, headers={"a": None})
     producer.flush(30)
+    pipeline.send([event("P2", cdiff_naat="positive", wbc=20)], headers=[(Latin1("clé"), b"1")])
     pipeline.worker()
-    assert idsa(pipeline.drain()) == [("P1", "severe", False)]
+    assert sorted(idsa(pipeline.drain())) == [("P1", "severe", False), ("P2", "severe", False)]
 
 
 def test_a_spectrum_of_100000_points_goes_through_with_default_topics(pipeline, tmp_path):

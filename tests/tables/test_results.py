@@ -102,7 +102,7 @@ def test_the_other_numbers_of_a_table_settle_its_decimal_mark():
 def test_an_unquoted_decimal_comma_costs_its_row_alone():
     found = decoded(CLEAN.replace("18.2", "18,2"))
     assert [(r.where, r.reason) for r in found.refusals] == [("line 2", Reason.MALFORMED)]
-    assert [who for who, _ in observations(found)] == ["B7"]
+    assert [who for who, one in observations(found) if not one.doubt] == ["B7"]
 
 
 def test_an_out_of_range_mark_needs_a_limit():

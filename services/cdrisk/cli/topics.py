@@ -8,8 +8,8 @@ from cdrisk.cli.options import TIME, bootstrap_option
 from cdrisk.cli.output import say, write_table
 from cdrisk.stream import topics as bus_topics
 from cdrisk.stream.losses import KEPT
-from cdrisk.stream.rebuild import rebuild as rebuild_charts
-from cdrisk.stream.reread import reread as reread_labs
+from cdrisk.stream.repair.rebuild import rebuild as rebuild_charts
+from cdrisk.stream.repair.reread import reread as reread_labs
 
 
 @click.group()
@@ -18,7 +18,7 @@ def topics() -> None:
 
 
 @topics.command()
-@click.option("--partitions", type=click.IntRange(1), default=6, show_default=True, help="Fixed for good.")
+@click.option("--partitions", type=click.IntRange(1), default=6, show_default=True, help="Hard to change later.")
 @click.option("--replicas", type=click.IntRange(1), help="Default: 3, or as many brokers as there are.")
 @bootstrap_option
 def create(partitions: int, replicas: int | None, bootstrap: str | None) -> None:
@@ -67,7 +67,7 @@ def rebuild(bootstrap: str | None) -> None:
     say(f"Rebuilt {counts['charts']:,} charts. Start the workers, and they will give each current risk again.")
     if counts["incomplete"]:
         say(
-            f"{counts['incomplete']:,} of them lack results that the lab topics no longer hold. "
+            f"{counts['incomplete']:,} of them may lack results that the lab topics no longer hold. "
             "Their alerts stand, and they give no reassurance for 30 days."
         )
 

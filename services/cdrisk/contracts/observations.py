@@ -131,6 +131,8 @@ class ChartUpdate(Stored, omit_defaults=True):
     """The lab record's Kafka timestamp, in seconds, from which latency is measured."""
     replaces: bool = False
     """The chart was rebuilt: these observations take the place of all that it had."""
+    standing: tuple[tuple[str, str, datetime], ...] = ()
+    """With `replaces`, the question, episode and time of each risk to withdraw unless the new chart gives it."""
 
 
 class Naming(Struct, frozen=True, gc=False):
@@ -150,6 +152,8 @@ class PartitionState(Struct, frozen=True, gc=False):
     """Each authority whose charts go on under another name."""
     marks: tuple[tuple[int, int], ...] = ()
     """The offset and the timestamp of each day's first record, while charts may need it."""
+    lost_until: datetime | None = None
+    """Results that came before this may be missing from their charts."""
 
 
 class LedgerEntry(Stored, omit_defaults=True):

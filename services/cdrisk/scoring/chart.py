@@ -4,6 +4,8 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, KeysView
 from datetime import date, timedelta
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from cdrisk.contracts import limits
 from cdrisk.contracts.errors import Doubt
 from cdrisk.contracts.observations import CHART, UNDATED, Observation, time_id
@@ -59,6 +61,8 @@ class Chart:
         self.seen = seen
         if observation.resent_at:
             self._forget(lambda old: _was_read_again(old, observation), self._groups_of(observation, _NAMELESS))
+            if not observation.doubt:  # So that it is the same result, however often it is read.
+                observation = replace(observation, source=None, resent_at=None)
         # A result with neither an id nor a time can be known again only by its value.
         if _NAMELESS in self._groups and not observation.doubt:
             self._forget(lambda old: _mends(observation, old), [self._groups[_NAMELESS]])

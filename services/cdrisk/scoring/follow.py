@@ -81,14 +81,14 @@ class Follower:
             self._cases[patient] = [cases if only is None else None for cases, only in zip(after, reaches, strict=True)]
         if after == before and not update.replaces:
             return Step([], forwards, refusals)
-        left = {(case.question, case.subject.episode_id): case for cases in before for case in cases}
+        left = {(case.question, case.subject.episode_id): case for case in chain(self._standing(update), *before)}
         asks = []
         for case in chain.from_iterable(after):
             earlier = left.pop((case.question, case.subject.episode_id), None)
             if earlier != case or update.replaces:
                 asks.append(Ask(patient, case, update.event_id, is_new=earlier is None and not update.replaces))
         if left:
-            fault = MERGED if forwards else MOVED
+            fault = MERGED if patient in ward.aliases else MOVED
             asks[:0] = [Ask(patient, _withdrawn(case, fault), update.event_id, False) for case in left.values()]
         return Step(asks, forwards, refusals)
 
@@ -141,6 +141,14 @@ class Follower:
                 sent=tuple((*series, final) for series, final in self._sent.get(patient, {}).items()),
             )
             for patient in unsaved
+        ]
+
+    def _standing(self, update: ChartUpdate) -> list[Case]:
+        return [
+            Case(question, Subject(episode_id, anchor))
+            for name, episode_id, anchor in update.standing
+            for question in self._questions
+            if question.name == name and not question.is_shadow
         ]
 
     def _reaches(self, update: ChartUpdate, chart: Chart | None) -> list[Specimens]:

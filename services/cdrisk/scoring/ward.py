@@ -20,6 +20,9 @@ class Ward:
     def admit(self, update: ChartUpdate, now: float) -> list[ChartUpdate]:
         """Charts an update. Gives what must go on to another patient's chart. Raises Refused."""
         patient, observations = update.patient, update.observations
+        if update.replaces:
+            self.chart(patient, observations, now, replaces=True)
+            return []
         alias = self.aliases.get(patient) if self.aliases else None
         if alias and _is_oldest_in_loop(alias, update.via):
             self.reverse(patient, now)
@@ -34,7 +37,7 @@ class Ward:
                 ChartUpdate(event_id=update.event_id, patient=alias.survivor, observations=part, via=via)
                 for part in record_sized(without_urls(observations))
             ]
-        self.chart(patient, observations, now, update.replaces)
+        self.chart(patient, observations, now)
         return []
 
     def retire(self, merge: Merge) -> bool:

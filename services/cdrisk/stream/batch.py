@@ -86,6 +86,7 @@ def chart_message(update: ChartUpdate, settings: Settings, layout: Layout) -> Me
 def dead_letter(
     record: Record, refusals: list[Refusal], settings: Settings, layout: Layout
 ) -> tuple[DeadLetter, Message]:
+    payload = record.value or b""
     letter = DeadLetter(
         reason=refusals[0].reason,
         refusals=refusals[:REFUSALS_KEPT],
@@ -93,7 +94,7 @@ def dead_letter(
         partition=record.partition,
         offset=record.offset,
         failed_at=datetime.now(UTC),
-        payload=record.value or b"",
+        payload=payload if len(payload) < layout.dead_letter_bytes else None,
     )
     value = letter.model_dump_json().encode()
     if len(value) + OVERHEAD_BYTES > layout.dead_letter_bytes:

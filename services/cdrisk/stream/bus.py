@@ -1,7 +1,8 @@
 """Kafka clients, with the site's security and with settings that lose nothing."""
 
+import math
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import closing, suppress
 from datetime import datetime
 from typing import Any
@@ -26,6 +27,7 @@ CREATE = "Run `cdrisk topics create`. Kafka also hides a topic from a user who h
 
 Record = Any
 Offsets = dict[TopicPartition, int]
+Commits = dict[TopicPartition, OffsetAndMetadata]
 
 
 def patient_key(patient: Identity) -> bytes:
@@ -126,10 +128,20 @@ class Bus:
             firsts = consumer.offsets_for_times(dict.fromkeys(ends, int(since.timestamp() * 1000))) if ends else {}
         return {part: first.offset if (first := firsts.get(part)) else end for part, end in ends.items()}
 
+    def first_times(self, parts: Collection[TopicPartition], since: float = 0) -> dict[TopicPartition, float]:
+        """The timestamp, in seconds, of each partition's first record since then. Infinite where there is none."""
+        with closing(self.consumer(isolation_level="read_uncommitted")) as consumer:
+            firsts = consumer.offsets_for_times(dict.fromkeys(parts, int(since * 1000)))
+        return {part: first.timestamp / 1000 if first else math.inf for part, first in firsts.items()}
+
+    def beginnings(self, parts: Collection[TopicPartition]) -> Offsets:
+        with closing(self.consumer()) as consumer:
+            return dict(consumer.beginning_offsets(list(parts)))
+
     def lab_ends(self) -> Offsets:
         return {part: end for topic in self.settings.lab_topics for part, end in self.ends(topic).items()}
 
-    def committed(self) -> dict[TopicPartition, OffsetAndMetadata]:
+    def committed(self) -> Commits:
         """The workers' offsets."""
         group = self.settings.kafka_group
         return dict(self.ask_coordinator(lambda admin: admin.list_group_offsets(group))[group])

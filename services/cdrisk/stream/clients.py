@@ -1,4 +1,4 @@
-"""kafka-python 3.0's clients, corrected where the death of a broker makes them hang, leak or answer wrongly."""
+"""kafka-python 3.0's clients, corrected where a dead broker or an odd record makes them hang, leak or err."""
 
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
@@ -7,6 +7,33 @@ from typing import Any
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.errors import KafkaConnectionError
 from kafka.net.compat import KafkaNetClient
+from kafka.record import memory_records
+from kafka.record.default_records import DefaultRecordBatch
+
+
+class _LenientBytes(bytearray):
+    def __getitem__(self, where: Any) -> Any:
+        found = super().__getitem__(where)
+        return _LenientBytes(found) if isinstance(where, slice) else found
+
+    def decode(self, encoding: str = "utf-8", errors: str = "replace") -> str:
+        return super().decode(encoding, errors)
+
+
+class _RecordBatch(DefaultRecordBatch):  # type: ignore[misc]
+    """Brokers take a header whose key is not UTF-8, and kafka-python would then never read past its record."""
+
+    _buffer: bytearray
+
+    def _read_msg(self) -> Any:
+        try:
+            return DefaultRecordBatch._read_msg(self)
+        except UnicodeDecodeError:
+            self._buffer = _LenientBytes(self._buffer)
+            return DefaultRecordBatch._read_msg(self)
+
+
+memory_records.DefaultRecordBatch = _RecordBatch
 
 
 class Consumer(KafkaConsumer):  # type: ignore[misc]
@@ -37,9 +64,10 @@ class Producer(KafkaProducer):  # type: ignore[misc]
     DEFAULT_CONFIG = KafkaProducer.DEFAULT_CONFIG | {"kafka_client": _ProducerNetwork}
 
     def abandon(self) -> None:
-        """`close` alone gives up, with everything still open, if a record is unsent."""
+        """`close` would wait for what is unsent, and then give up with everything still open."""
+        self._unregister_cleanup()
         self._sender.force_close()
-        self.close(timeout=0)
+        self._closed = True
 
 
 def connect(client: Callable[..., Any], config: Mapping[str, Any]) -> Any:

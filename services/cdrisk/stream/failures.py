@@ -4,7 +4,7 @@ from kafka import errors
 
 from cdrisk.contracts.errors import CdriskError
 
-# A fault that is not Kafka's and comes back this often, with nothing committed in between, will go on coming back.
+# A fault that is no outage and comes back this often, with nothing committed in between, will go on coming back.
 REPEATS = 5
 
 _INCURABLE: dict[tuple[type[Exception], ...], str] = {
@@ -34,7 +34,7 @@ def incurable(error: BaseException, repeats: int) -> CdriskError | None:
     for kinds, advice in _INCURABLE.items():
         if _is(error, kinds):
             return CdriskError(advice.format(error))
-    if repeats < REPEATS or isinstance(error, errors.KafkaError):
+    if repeats < REPEATS or (isinstance(error, errors.KafkaError) and not _is(error, (errors.CorruptRecordError,))):
         return None
     why = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) else type(error).__name__
     return CdriskError(f"The worker failed {repeats} times in a row on {why}. Nothing is lost by stopping.")

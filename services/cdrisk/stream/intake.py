@@ -28,9 +28,7 @@ class Intake:
 
     def __init__(self, settings: Settings) -> None:
         self.topics = settings.lab_topics
-        self._contexts = {
-            is_resent: Context(settings, is_stream=True, is_resent=is_resent) for is_resent in (False, True)
-        }
+        self._contexts = {again: Context(settings, is_stream=True, is_resent=again) for again in (False, True)}
 
     def take_over(self, committed: Offsets, unchanged: set[TopicPartition], batch: Batch) -> None:
         """There is no state to rebuild."""
@@ -38,13 +36,13 @@ class Intake:
     def process(self, polled: Mapping[TopicPartition, Sequence[Record]], batch: Batch) -> None:
         now, passed_over = datetime.now(UTC), 0
         for record in batch.take(polled):
-            is_resent = bool(record.headers) and RESENT_HEADER in dict(record.headers)
+            again = is_resent(record)
             if batch.pace.share < 1 and batch.pace.has_given_up(source_of(record)):
                 decoded = _too_large("Kafka does not take its results within one transaction: split it")
             else:
-                decoded = decode_record(record, self._contexts[is_resent], now)
-            if is_resent or decoded.refusals:
-                mark_source(decoded, record, record.timestamp if is_resent else None)
+                decoded = decode_record(record, self._contexts[again], now)
+            if again or decoded.refusals:
+                mark_source(decoded, record, record.timestamp if again else None)
             work = batch.work
             for update in decoded.updates:
                 update.sent_at = record.timestamp / 1000
@@ -57,6 +55,10 @@ class Intake:
             passed_over += len(decoded.passed_over)
             batch.end(self.name, record, decoded.refusals, used=bool(decoded.updates))
         batch.counts[metrics.series(metrics.PASSED_OVER, self.name)] += passed_over
+
+
+def is_resent(record: Record) -> bool:
+    return bool(record.headers) and RESENT_HEADER in dict(record.headers)
 
 
 def decode_record(record: Record, context: Context, now: datetime) -> Decoded:

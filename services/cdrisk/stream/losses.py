@@ -1,14 +1,16 @@
 """Noticing that observations which charts rest on have left their topic."""
 
 from collections.abc import Mapping
-from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 from kafka import TopicPartition
 
-from cdrisk.contracts.errors import CdriskError
+from cdrisk.contracts.errors import CdriskError, Doubt
+from cdrisk.contracts.observations import CHART, UNDATED, ChartUpdate, Observation, PartitionState
+from cdrisk.scoring.spans import LEAD_IN
 from cdrisk.stream.bus import Bus, Record
 from cdrisk.stream.ledger import Ledger, read_ledgers
+from cdrisk.stream.stamps import has_state
 
 # An episode's 30 days, and the 30 for which it is then kept.
 NEEDED = timedelta(days=60)
@@ -16,7 +18,8 @@ KEPT = timedelta(days=30)
 REBUILD = "Stop all workers, and run `cdrisk topics rebuild`."
 _DAY_MS = 86_400_000
 # Risks are stamped by a worker's clock, and observations by a broker's.
-_SKEW_MS = 60_000
+_SKEW_SECONDS = 60
+LOST = Observation(CHART, Doubt.LOST, UNDATED, "", doubt=Doubt.LOST)
 
 Marks = tuple[tuple[int, int], ...]
 
@@ -31,11 +34,22 @@ def marked(marks: Marks, record: Record) -> Marks:
 
 def check_charts(bus: Bus, ledgers: Mapping[int, Ledger] | None = None) -> None:
     """Raises CdriskError."""
-    if lost := lost_partitions(bus, read_ledgers(bus) if ledgers is None else ledgers):
-        raise CdriskError(
-            f"{bus.settings.observations_topic} has lost records that charts rest on, in partition "
-            f"{', '.join(map(str, sorted(lost)))}, so answers would miss earlier results. {REBUILD}"
-        )
+    ledgers, settings = read_ledgers(bus) if ledgers is None else ledgers, bus.settings
+    if lost := lost_partitions(bus, ledgers):
+        raise _lost(settings.observations_topic, lost, "earlier results")
+    stateless = {number for number, ledger in ledgers.items() if ledger.state is None}
+    ends = bus.ends(settings.observations_topic) if stateless else {}
+    if written := [part for part, end in ends.items() if end and part.partition in stateless]:
+        commits = bus.committed()
+        if lost := {part.partition for part in written if has_state(commits.get(part))}:
+            raise _lost(settings.ledger_topic, lost, "merges")
+
+
+def _lost(topic: str, numbers: set[int], missed: str) -> CdriskError:
+    return CdriskError(
+        f"{topic} has lost records that charts rest on, in partition {', '.join(map(str, sorted(numbers)))}, "
+        f"so answers would miss {missed}. {REBUILD}"
+    )
 
 
 def lost_partitions(bus: Bus, ledgers: Mapping[int, Ledger]) -> set[int]:
@@ -54,20 +68,25 @@ def lost_partitions(bus: Bus, ledgers: Mapping[int, Ledger]) -> set[int]:
             if needed[TopicPartition(record.topic, record.partition)] == (record.offset, record.timestamp):
                 lost.remove(record.partition)
     unmarked = {number for number, ledger in ledgers.items() if ledger.state is None}
-    return lost | unmarked if unmarked and _has_risks_from_nowhere(bus) else lost
+    return lost | (unmarked & _younger_than_risks(bus)) if unmarked else lost
 
 
-def _has_risks_from_nowhere(bus: Bus) -> bool:
-    """Without marks, as when the ledger is gone too, a recent risk that is older than every observation tells."""
+def _younger_than_risks(bus: Bus) -> set[int]:
+    """Without marks, a recent risk tells of a loss if it is older than the whole topic, or a partition that was cut."""
     risks = bus.ends(bus.settings.risks_topic)
     if not any(risks.values()):
-        return False
-    observations = bus.ends(bus.settings.observations_topic)
-    with closing(bus.consumer(isolation_level="read_uncommitted")) as consumer:
-        since = int((datetime.now(UTC) - KEPT).timestamp() * 1000)
-        firsts = consumer.offsets_for_times(dict.fromkeys(risks, since) | dict.fromkeys(observations, 0))
-    risk, observation = (
-        min((first.timestamp for part in parts if (first := firsts.get(part))), default=float("inf"))
-        for parts in (risks, observations)
-    )
-    return bool(risk < observation - _SKEW_MS)
+        return set()
+    parts = bus.ends(bus.settings.observations_topic)
+    risk = min(bus.first_times(risks, (datetime.now(UTC) - KEPT).timestamp()).values())
+    younger = [part for part, first in bus.first_times(parts).items() if first - _SKEW_SECONDS > risk]
+    beginnings = bus.beginnings(parts)
+    return {part.partition for part in younger if beginnings[part] or len(younger) == len(parts)}
+
+
+def with_loss(update: ChartUpdate, state: PartitionState | None) -> ChartUpdate:
+    """A result that is about as old as a loss may belong with others that went in it, and that nothing tells of."""
+    if state and state.lost_until:
+        reach = state.lost_until + LEAD_IN
+        if any(UNDATED < one.collected_at < reach for one in update.observations):
+            update.observations += (LOST,)
+    return update

@@ -14,13 +14,17 @@ from cdrisk.formats.source import Context
 from cdrisk.scoring.ward import Ward
 from cdrisk.stream.bus import Bus
 from cdrisk.stream.intake import decode_record
+from cdrisk.stream.ledger import Ledger
 
 # From the end of each partition of the lab topics.
 RECORDS_COMPARED = 1_000
+# The event id of a merge that takes a chart to its authority's new name.
+RENAMED = "renamed authority"
 
 
-def naming_of(settings: Settings) -> Naming:
-    zone = settings.timezone.key if settings.timezone else None
+def present_naming(settings: Settings, old: Naming | None = None) -> Naming:
+    """Without a zone, times that need one are refused, so the charts still rest on the last."""
+    zone = settings.timezone.key if settings.timezone else old.timezone if old else None
     return Naming(settings.authorities, settings.default_authority, settings.preferred_authorities, zone)
 
 
@@ -42,46 +46,58 @@ def renamings(old: Naming, new: Naming) -> dict[str, str | None]:
     return {was: None if was in in_use or len(now) > 1 else min(now) for was, now in names.items() if now != {was}}
 
 
+def safe_renamings(old: Naming, new: Naming) -> dict[str, str]:
+    return {was: now for was, now in renamings(old, new).items() if now is not None}
+
+
+def only_renames(old: Naming, new: Naming) -> bool:
+    """Whether every stored result is where the new settings would put it, but for its authority's name."""
+    changes = renamings(old, new)
+    return (
+        old.timezone in (None, new.timezone)
+        and None not in changes.values()
+        and [changes.get(name, name) for name in old.preferred_authorities] == new.preferred_authorities
+    )
+
+
 def _charted(authority: str, naming: Naming) -> str:
     authority = authority or naming.default_authority
     return naming.authorities.get(authority, authority)
 
 
-def under_settings(
-    bus: Bus, states: Mapping[int, PartitionState], wards: Mapping[int, Ward]
-) -> dict[int, PartitionState]:
-    """The states with the present naming, and with the authorities that it renames. Raises CdriskError."""
-    present, compared, found = naming_of(bus.settings), [], {}
-    for number, state in states.items():
-        # Without a zone, times that need one are refused. The charts still rest on the last.
-        old, new = state.naming, replace(present, timezone=present.timezone or state.naming.timezone)
-        found[number] = state
-        if old == new:
-            continue
-        changes, ward = renamings(old, new), wards[number]
-        renamed = {was: now for was, now in changes.items() if now is not None}
-        if ward.charts and old.timezone not in (None, new.timezone):
+def check_naming(bus: Bus, ledgers: Mapping[int, Ledger], *, may_rename: bool) -> None:
+    """Before anything is written to a chart. Only a scoring worker can rename charts. Raises CdriskError."""
+    states = [ledger.state for ledger in ledgers.values() if ledger.state]
+    checked = []
+    for old in (state.naming for state in states if state.marks):
+        new = present_naming(bus.settings, old)
+        if old.timezone not in (None, new.timezone):
             raise _would_split(f"timezone was {old.timezone}")
-        if unsafe := {patient.authority for patient in ward.charts} & (changes.keys() - renamed.keys()):
-            raise _would_split(f"authorities and default_authority put several senders' ids under {min(unsafe)!r}")
-        if ward.charts and old not in compared:
-            _compare(bus, old, new, renamed)
-            compared.append(old)
-        kept = {was: now for was, now in state.renamed.items() if _charted(was, new) != was}
-        found[number] = replace(state, naming=new, renamed=kept | renamed)
-    return found
+        if replace(old, timezone=new.timezone) == new or old in checked:
+            continue
+        if not only_renames(old, new):
+            raise _would_split("authorities, default_authority or preferred_authorities chose other ids")
+        if not may_rename:
+            raise CdriskError("The charts were built with other authorities. Use the settings of the scoring workers.")
+        _compare(bus, old, new, safe_renamings(old, new))
+        checked.append(old)
+
+
+def under_settings(state: PartitionState, settings: Settings) -> PartitionState:
+    """The state with the present naming, and with the authorities that it renames."""
+    new = present_naming(settings, state.naming)
+    kept = {was: now for was, now in state.renamed.items() if _charted(was, new) != was}
+    return replace(state, naming=new, renamed=kept | safe_renamings(state.naming, new))
 
 
 def _compare(bus: Bus, old: Naming, new: Naming, renamed: Mapping[str, str]) -> None:
     """A message may give several ids, or several names of one authority, so only real ones show which is taken."""
-    if replace(old, timezone=new.timezone) == new:
-        return
     ends, now = bus.lab_ends(), datetime.now(UTC)
     contexts = [context_under(replace(naming, timezone=new.timezone), bus.settings) for naming in (old, new)]
     for record in bus.read(ends, {part: end - RECORDS_COMPARED for part, end in ends.items()}):
         before, after = ({one.patient for one in decode_record(record, context, now).updates} for context in contexts)
         if after and not {moved(patient, renamed) for patient in before} <= after:
-            raise _would_split("authorities and preferred_authorities chose other ids for recent lab records")
+            raise _would_split("authorities chose other ids for recent lab records")
 
 
 def _would_split(how: str) -> CdriskError:
@@ -105,6 +121,6 @@ def carry_over(
         if alias := ward.aliases.get(patient):
             merge = replace(alias, retired=moved(patient, renamed), survivor=moved(alias.survivor, renamed))
         else:
-            merge = Merge(now, "renamed authority", patient, moved(patient, renamed))
+            merge = Merge(now, RENAMED, patient, moved(patient, renamed))
         if merge.retired != merge.survivor and (alias or patient in ward.charts):
             yield ChartUpdate(merge.event_id, merge.retired, merge=merge)

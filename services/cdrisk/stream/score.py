@@ -22,8 +22,8 @@ from cdrisk.scoring.questions import Question
 from cdrisk.stream.batch import Batch, internal_fault
 from cdrisk.stream.bus import Bus, Offsets, Record, partition_of, patient_key
 from cdrisk.stream.ledger import entry_message, read_ledgers, state_message
-from cdrisk.stream.losses import Marks, check_charts, marked
-from cdrisk.stream.naming import carry_over, naming_of, under_settings
+from cdrisk.stream.losses import Marks, check_charts, marked, with_loss
+from cdrisk.stream.naming import carry_over, check_naming, present_naming, under_settings
 from cdrisk.stream.stored import chart_update
 from cdrisk.stream.transaction import Message
 from cdrisk.telemetry import metrics
@@ -72,26 +72,28 @@ class Score:
         log.info("replaying", partitions=numbers)
         ledgers = read_ledgers(self._bus, numbers)
         check_charts(self._bus, ledgers)
+        # A worker with other settings may have had these partitions since this one started.
+        check_naming(self._bus, ledgers, may_rename=True)
         followers = {number: Follower(ledger.entries) for number, ledger in ledgers.items()}
         marks: dict[int, Marks] = dict.fromkeys(numbers, ())
         for record in self._bus.read(gained):
             self._note_progress()
             marks[record.partition] = marked(marks[record.partition], record)
             with suppress(Refused):  # It became a dead letter at the time.
-                followers[record.partition].replay(chart_update(record), record.timestamp / 1000)
-        for follower in followers.values():
+                update = with_loss(chart_update(record), ledgers[record.partition].state)
+                followers[record.partition].replay(update, record.timestamp / 1000)
+        for number, follower in followers.items():
             follower.end_replay()
-        wards = {number: follower.ward for number, follower in followers.items()}
-        states = {n: ledgers[n].state or PartitionState(naming_of(self._settings), marks=marks[n]) for n in numbers}
-        for number, state in under_settings(self._bus, states, wards).items():
-            if state != ledgers[number].state:
-                ward = wards[number]
+            stored = ledgers[number].state
+            first = PartitionState(present_naming(self._settings), marks=marks[number])
+            state = self._states[number] = under_settings(stored or first, self._settings)
+            if state != stored:
+                ward = follower.ward
                 for update in carry_over(ward, [*ward.charts, *ward.aliases], state.renamed, datetime.now(UTC)):
                     batch.chart(update)
                 batch.add(state_message(state, number, self._settings))
-            self._states[number] = state
         self.followers = self.followers | followers
-        charts = sum(len(ward.charts) for ward in wards.values())
+        charts = sum(len(follower.ward.charts) for follower in followers.values())
         log.info("replayed", partitions=numbers, charts=charts, seconds=round(time.monotonic() - started, 2))
 
     def process(self, polled: Mapping[TopicPartition, Sequence[Record]], batch: Batch) -> None:
@@ -115,15 +117,16 @@ class Score:
         asks: list[Ask] = []
         refusals: list[Refusal] = []
         try:
-            update = chart_update(record)
+            state = self._states[record.partition]
+            update = with_loss(chart_update(record), state)
             step = follower.follow(update, now, self._questions)
             asks, refusals = step.asks, step.refusals
             for forward in step.forwards:
                 batch.chart(forward)
             # Records under an authority's old name may still be on their way.
-            if renamed := self._states[record.partition].renamed:
+            if state.renamed:
                 at = datetime.fromtimestamp(now, UTC)
-                for move in carry_over(follower.ward, [update.patient], renamed, at):
+                for move in carry_over(follower.ward, [update.patient], state.renamed, at):
                     batch.chart(move)
             batch.work += len(asks)
         except Refused as refused:

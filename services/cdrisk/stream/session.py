@@ -19,7 +19,8 @@ from cdrisk.stream.batch import Batch
 from cdrisk.stream.bus import Bus, Offsets, Record
 from cdrisk.stream.losses import REBUILD
 from cdrisk.stream.pace import Pace
-from cdrisk.stream.topics import RESUME, Layout, changed_partitions, stamp
+from cdrisk.stream.stamps import changed_partitions, stamp
+from cdrisk.stream.topics import RESUME, Layout
 from cdrisk.stream.transaction import Message, commit
 from cdrisk.telemetry.audit import AuditTrail
 
@@ -204,10 +205,9 @@ class Session:
         for part in parts:
             self._consumer.seek(part, committed[part])
         # From here on, output without offsets can only mean that they were lost.
-        if fresh := {part: committed[part] for part in parts if found[part] is None}:
-            self._commit([], fresh)
-        for start in range(0, len(setup.messages), SETUP_MESSAGES):
-            self._commit(setup.messages[start : start + SETUP_MESSAGES], dict(committed))
+        if setup.messages or None in found.values():
+            for start in range(0, len(setup.messages) or 1, SETUP_MESSAGES):
+                self._commit(setup.messages[start : start + SETUP_MESSAGES], dict(committed))
 
     def _commit(self, messages: Sequence[Message], offsets: Offsets) -> None:
         assert self._serving

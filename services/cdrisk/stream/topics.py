@@ -11,8 +11,9 @@ from kafka.errors import NoError
 
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.settings import Settings
-from cdrisk.stream.bus import CREATE, MESSAGE_BYTES, Bus, Offsets
+from cdrisk.stream.bus import CREATE, MESSAGE_BYTES, Bus, Commits, Offsets
 from cdrisk.stream.losses import NEEDED, check_charts
+from cdrisk.stream.stamps import changed_partitions, stamped_partitions
 
 RETENTION = timedelta(days=90)
 LEAST_RETENTION = NEEDED + timedelta(days=7)
@@ -28,18 +29,6 @@ class Layout:
     risk_partitions: int
     observation_bytes: int = MESSAGE_BYTES
     dead_letter_bytes: int = MESSAGE_BYTES
-
-
-def stamp(partitions: int) -> str:
-    """Committed with every offset, so that a later start can tell that the count has changed."""
-    return f"cdrisk-partitions={partitions}"
-
-
-def changed_partitions(settings: Settings, was: object, now: int) -> CdriskError:
-    return CdriskError(
-        f"{settings.observations_topic} has {now} partitions and had {was}, so results would miss their charts. "
-        "Move to new topics and rebuild the charts, as docs/operations.md tells."
-    )
 
 
 def create_topics(bus: Bus, partitions: int, replicas: int | None) -> dict[str, bool]:
@@ -100,16 +89,16 @@ def check_topics(bus: Bus, inputs: list[str]) -> Layout:
 
 def resume(bus: Bus, topic: str, start: datetime | None) -> int:
     """Sets the group's offsets to the first records at or after `start`. Gives how many lie ahead."""
+    _check_partitions(bus, bus.committed(), len(bus.ends(bus.settings.observations_topic)))
     if topic == bus.settings.observations_topic:
         check_charts(bus)
     ends = bus.ends(topic)
     offsets = bus.offsets_since(ends, start or datetime.fromtimestamp(0, UTC))
-    set_offsets(bus, offsets)
+    set_offsets(bus, offsets, "")
     return sum(ends[part] - offsets[part] for part in ends)
 
 
-def set_offsets(bus: Bus, offsets: Offsets) -> None:
-    note = stamp(len(bus.ends(bus.settings.ledger_topic)))
+def set_offsets(bus: Bus, offsets: Offsets, note: str) -> None:
     commits = {part: OffsetAndMetadata(offset, note, -1) for part, offset in offsets.items()}
     outcomes = bus.ask_coordinator(lambda admin: admin.alter_group_offsets(bus.settings.kafka_group, commits))
     if set(outcomes.values()) != {NoError}:
@@ -144,9 +133,7 @@ def _check_offsets(bus: Bus, inputs: list[str], counts: dict[str, int], layout: 
         parts = [TopicPartition(name, n) for topic in inputs for name in outputs[topic] for n in range(counts[name])]
         written = {part.topic for part, end in consumer.end_offsets(list(set(parts))).items() if end}
     committed = bus.committed()
-    for commit in committed.values():
-        if (commit.metadata or "").startswith("cdrisk-") and commit.metadata != stamp(layout.partitions):
-            raise changed_partitions(settings, commit.metadata.partition("=")[2], layout.partitions)
+    _check_partitions(bus, committed, layout.partitions)
     for topic in inputs:
         if written.intersection(outputs[topic]) and all(part.topic != topic for part in committed):
             check_charts(bus)  # Kafka also forgets the offsets of a topic that is made anew.
@@ -154,6 +141,11 @@ def _check_offsets(bus: Bus, inputs: list[str], counts: dict[str, int], layout: 
                 f"The group {settings.kafka_group} has no offsets in {topic}, yet there is earlier output. "
                 f"Kafka forgets an idle group's offsets after 7 days. {RESUME.format(topic)}"
             )
+
+
+def _check_partitions(bus: Bus, committed: Commits, partitions: int) -> None:
+    if (was := stamped_partitions(committed.values(), partitions)) != partitions:
+        raise changed_partitions(bus.settings, was, partitions)
 
 
 def _partition_counts(admin: Any) -> dict[str, int]:

@@ -1,9 +1,10 @@
 """Writes to Kafka that land whole or not at all."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
-from kafka.errors import KafkaError
+from kafka.errors import UnknownError
 from msgspec import Struct
 
 
@@ -20,9 +21,10 @@ def commit(producer: Any, messages: Iterable[Message], seconds: float, also: Cal
     producer.begin_transaction()
     sends = [producer.send(one.topic, one.value, one.key, one.headers, one.partition) for one in messages]
     also()
-    producer.flush(timeout=seconds)
     # A record that the broker refuses fails only in its future, and the commit would go on without it.
+    with suppress(UnknownError):  # Of a batch that was split, whose records are then waited for one by one.
+        producer.flush(timeout=seconds)
     for send in sends:
         if not send.succeeded():
-            raise send.exception or KafkaError("a record was not acknowledged")
+            send.get(timeout=seconds)
     producer.commit_transaction()

@@ -15,7 +15,9 @@ from cdrisk.stream.batch import Batch
 from cdrisk.stream.bus import Bus, Offsets
 from cdrisk.stream.failures import REPEATS, incurable
 from cdrisk.stream.intake import Intake
+from cdrisk.stream.ledger import read_ledgers
 from cdrisk.stream.login import Unreachable
+from cdrisk.stream.naming import check_naming
 from cdrisk.stream.pace import Pace
 from cdrisk.stream.score import Score
 from cdrisk.stream.session import Session, Stage
@@ -105,6 +107,7 @@ class Worker(Collector):
 
     def _run_session(self, clients: ExitStack) -> None:
         layout = self._layout_of(self._bus, [topic for stage in self._stages for topic in stage.topics])
+        check_naming(self._bus, read_ledgers(self._bus), may_rename=self._score is not None)
         session = self._session = Session(self._bus, layout, self._stages, self._audit, self._pace, clients)
         log.info("connected", stages=[stage.name for stage in self._stages], partitions=layout.partitions)
         checked = 0.0

@@ -1,0 +1,1 @@
+"""What an operator runs to bring charts back in line with the lab topics."""
