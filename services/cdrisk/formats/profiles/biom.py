@@ -27,7 +27,8 @@ def is_biom(data: bytes) -> bool:
 
 def read_biom(data: bytes, room: Room) -> ProfileTable:
     document = parse_json(_as_json(data, room) if data.startswith(_HDF5) else data.removeprefix(BOM), room)
-    with opening("BIOM table"):
+    # A sum that is not finite is refused with its sample.
+    with opening("BIOM table"), np.errstate(all="ignore"):
         samples, features = ([str(item["id"]) for item in document[axis]] for axis in ("columns", "rows"))
         room.check("rows", max(len(samples), len(features)))
         room.check("cells", len(samples) * len(features))
@@ -36,6 +37,8 @@ def read_biom(data: bytes, room: Room) -> ProfileTable:
             amounts = entries.reshape(len(features), len(samples)).T
         else:
             rows, columns, values = entries.reshape(len(entries), 3).T
+            if (rows % 1).any() or (columns % 1).any():
+                raise ValueError("a position is not a whole number")
             amounts = np.zeros((len(samples), len(features)))
             places = np.ravel_multi_index((columns.astype(int), rows.astype(int)), amounts.shape)
             np.add.at(amounts.reshape(-1), places, values)

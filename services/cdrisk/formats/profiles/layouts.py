@@ -192,7 +192,9 @@ def _long(grid: Grid, column: int, amount: int) -> ProfileTable:
     columns = {name: n for n, name in enumerate(lineage_of)}
     grid.room.check("cells", len(rows) * len(columns))
     amounts = np.zeros((len(rows), len(columns)))
-    np.add.at(amounts, ([rows[name] for name in names], [columns[name] for name in features]), values[:, 0])
+    # A sum that is not finite is refused with its sample.
+    with np.errstate(all="ignore"):
+        np.add.at(amounts, ([rows[name] for name in names], [columns[name] for name in features]), values[:, 0])
     problems = {rows[names[row]]: refusal for row, _, refusal in doubts}
     table = ProfileTable(list(rows), list(columns), amounts, lineages and list(lineage_of.values()), problems=problems)
     if roles.keys() & {"patient_id", "collected_at"}:
