@@ -6,6 +6,7 @@ import zipfile
 from typing import IO, Any
 
 from openpyxl.reader.excel import ExcelReader
+from openpyxl.styles import cell_style
 
 from cdrisk.contracts.errors import Reason, Refused
 from cdrisk.formats.budget import Room
@@ -14,6 +15,10 @@ from cdrisk.formats.budget import Room
 _COSTLY = re.compile(rb"<(?!/|(?:\w{1,9}:)?(?:c|v|f|t|is|si|row)[\s/>])")
 _COSTLY_WEIGHT, _ATTRIBUTES_PER_ELEMENT = 12, 8
 _DOCTYPE = b"<!DOCTYPE"
+
+# openpyxl prints a missing style's number before it raises, which would break JSON on stdout.
+# Redirecting stdout instead would swallow what other threads write.
+cell_style.print = lambda *_: None
 
 
 def open_workbook(data: bytes, room: Room) -> Any:
