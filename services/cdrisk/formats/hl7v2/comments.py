@@ -11,7 +11,8 @@ from cdrisk.formats.hl7v2.syntax import Syntax
 _TEXT_TYPES = {"ST", "TX", "FT"}
 _STARTS_AS_NUMBER = re.compile(r"[\s<>=≤≥+.-]*\d")
 _TELLS_A_VALUE = re.compile(r"\d|\b(?:raised|high|low|elevated|increased|decreased)\b", re.IGNORECASE)
-_TIME_OR_DATE = re.compile(r"\d+(?:[:/-]\d+)+|\b(?:at|@) ?\d{4}\b")
+# Starting only at a number's first digit keeps a long one from costing the square of its length.
+_TIME_OR_DATE = re.compile(r"(?<!\d)\d+(?:[:/-]\d+)+|\b(?:at|@) ?\d{4}\b")
 _ANSWER_WORDS = 6
 _ANSWER_SEGMENTS = 10
 

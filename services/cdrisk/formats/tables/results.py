@@ -33,6 +33,8 @@ _PLATE_WELL = re.compile(r"(?:standard|std|background|blank|control|qc)[ _-]?\d{
 _PLATE_TYPE = re.compile(rf"B|[SC]\d\d?|(?i:{_PLATE_WELL.pattern})")
 # These may say "Urine", or something else altogether, so they can only rule a result out.
 _DESCRIPTIONS = {"source", "samplesource", "specimendescription", "bodysite", "procedure", "profile", "testgroup"}
+# Starting only at the first of a run of blanks keeps a long one from costing the square of its length.
+_UNIT_SUFFIX = re.compile(r"(?<![\s_])[\s_]*+\(?units?\)?$", re.IGNORECASE)
 _BOUNDS = ("<", ">", "<=", ">=", "≤", "≥")
 _COMPARATORS = {"LT": "<", "GT": ">", "LE": "<=", "GE": ">=", "EQ": "", "=": "", "-": ""}
 
@@ -67,7 +69,7 @@ class ResultsTable:
         self._value = value_column(grid) if roles.keys() & TEST_ROLES else None
         named = {n: self._find(name) for n, name in enumerate(grid.header) if not role_of(name)}
         self._columns = {n: found for n, found in named.items() if found and not self._is_under_other_material(n)}
-        labels = {n: re.sub(r"[\s_]*\(?units?\)?$", "", grid.header[n], flags=re.I) for n in named if not named[n]}
+        labels = {n: _UNIT_SUFFIX.sub("", grid.header[n]) for n in named if not named[n]}
         self._unit_columns = {found[0]: n for n, label in labels.items() if (found := self._find(label))}
         used = {*self._columns, *self._unit_columns.values()}
         self._unknown = [grid.header[n] for n in named if grid.header[n] and n not in used]
