@@ -10,7 +10,7 @@ LOWEST_TESTS := api hospital native registry scoring stored tables cli/test_comm
 LOWEST_CHOICE := not schemathesis and not demo and not hapis
 export CDRISK_TEST_DATA := $(abspath $(DATA))
 
-.PHONY: help demo test lowest lint kafka chaos bench models schemas
+.PHONY: help demo test lowest lint kafka chaos fuzz bench models schemas
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## /{printf "make %-8s %s\n", $$1, $$2}' Makefile
@@ -40,6 +40,9 @@ kafka: ## Start one Apache Kafka node on loopback (needs Java 17 and Maven)
 
 chaos: .venv/dev ## Break workers and three brokers under load, and check that nothing is lost or doubled
 	$(BIN)/python -m tests.chaos
+
+fuzz: .venv/dev ## Give each reader damaged input (SECONDS=180 for each, SEED=0, ONLY="hl7 spectra" for some)
+	$(BIN)/python -m tests.fuzz --seconds $(or $(SECONDS),180) --seed $(or $(SEED),0) $(ONLY)
 
 bench: .venv/dev ## Measure cdrisk beside its peers (ONLY="stream requests" for some)
 	$(BIN)/python -m bench $(ONLY)
