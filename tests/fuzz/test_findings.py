@@ -44,6 +44,11 @@ def test_abundances_that_add_up_to_no_number_are_refused_without_a_warning(table
     assert reasons(table) == [Reason.BAD_VALUE]
 
 
+@pytest.mark.parametrize(("first", "last"), [("1e999", "1e999"), ("-1e308", "1e308")])
+def test_masses_too_large_to_subtract_are_refused_without_a_warning(first, last):
+    assert reasons(f"mass,intensity\n{first},1\n2000.5,2\n{last},3\n") == [Reason.BAD_VALUE]
+
+
 def test_a_workbook_that_lacks_a_style_is_refused_without_printing():
     parts = members_of(workbook(A=[["Sample", "CRP (mg/L)"], ["S1", 4]]))
     parts["xl/styles.xml"] = parts["xl/styles.xml"].replace(b'name="Normal" xfId="0"', b'name="Normal" xfId="7"')

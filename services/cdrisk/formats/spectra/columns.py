@@ -42,9 +42,11 @@ def read_columns(text: str) -> Raw:
 
 def _check_header(header: str, mz: Floats) -> None:
     """A line that starts with a mass next to the first is a damaged point, not a title."""
-    reach = abs(mz[:_NEAR_POINTS][-1] - mz[0])
+    # numpy would warn of an infinite mass, which is refused later.
+    first = float(mz[0])
+    reach = abs(float(mz[:_NEAR_POINTS][-1]) - first)
     for number, line in enumerate(header.splitlines(), 1):
-        if (mass := _LEADING_NUMBER.match(line)) and abs(float(mass[1].replace(",", ".")) - mz[0]) <= reach:
+        if (mass := _LEADING_NUMBER.match(line)) and abs(float(mass[1].replace(",", ".")) - first) <= reach:
             raise Refused(Reason.MALFORMED, _BAD_ROW, where=f"line {number}", found=line)
 
 
