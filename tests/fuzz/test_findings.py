@@ -8,7 +8,7 @@ import pytest
 from cdrisk.contracts.errors import Reason
 from tests.fuzz.mutate import members_of, zip_of
 from tests.fuzz.target import Input, check
-from tests.hospital.messages import obx, oru
+from tests.hospital.messages import NAAT, obx, oru
 from tests.tables.reading import workbook
 from tests.tables.test_profiles import BIOM
 
@@ -58,6 +58,7 @@ def test_a_workbook_that_lacks_a_style_is_refused_without_printing():
 STRETCHED = {
     "spaces in a header": f"Sample,CRP (mg/L),a{' ' * LONG}b\nS1,4,\n",
     "underscores in a header": f"Sample,CRP (mg/L),a{'_' * LONG}b\nS1,4,\n",
+    "spaces in an answer": oru(obx(NAAT, f"a{' ' * LONG}b", kind="ST")),
     "digits in an HL7 comment": oru(obx(value=f"a{'0' * LONG}b", kind="ST", sub_id="2")),
 }
 

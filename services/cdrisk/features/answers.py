@@ -28,8 +28,9 @@ _GDH_NAME = re.compile(r"\b(?:gdh|antigen|glutamate dehydrogenase)\b")
 _STRAIN_NAME = re.compile(r"\b(?:027|nap-?1|bi?1?|ribotype|strain)\b[-/]?")
 _RETRACTION = re.compile(r"error|disregard|wrong|fail|incorrect|^\W*not?\W*$")
 # What a lab adds after an answer, and that does not change it.
+# Starting only at the first of a run of blanks keeps a long one from costing the square of its length.
 _REMARK = re.compile(
-    r"\s*[-–,;.(]\s*(?:critical|called|phoned|telephoned|notified|read back|repeat test\w* (?:is )?not)\b"
+    r"(?<!\s)\s*+[-–,;.(]\s*+(?:critical|called|phoned|telephoned|notified|read back|repeat test\w* (?:is )?not)\b"
 )
 _CLAUSE_END = re.compile(r"(?<!\bc)\.\s|[;,\n]")
 _NAMES_A_FINDING = re.compile(r"difficile|c\W{0,2}diff|\btox|pcr")
