@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from cdrisk.contracts import limits
 from cdrisk.contracts.dead_letters import DeadLetter
 from cdrisk.stream.bus import Bus, Offsets
+from cdrisk.stream.failures import stems_from
 from cdrisk.stream.intake import RESENT_HEADER
 from cdrisk.stream.transaction import Message, commit
 
@@ -89,13 +90,16 @@ class _Sender:
         """A group that the broker refuses is halved until the records at fault are alone."""
         try:
             self._commit(group)
-        except _REFUSALS as error:
+        except errors.KafkaError as error:
+            refusal = next((kind for kind in _REFUSALS if stems_from(error, (kind,))), None)
+            if refusal is None:
+                raise
             self.close()
             if group[1:]:
                 yield from self.send(group[: len(group) // 2])
                 yield from self.send(group[len(group) // 2 :])
             else:
-                yield group[0][0], f"the broker refuses it ({type(error).__name__})"
+                yield group[0][0], f"the broker refuses it ({refusal.__name__})"
         else:
             yield from ((letter, None) for letter, _ in group)
 

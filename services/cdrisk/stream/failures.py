@@ -32,16 +32,21 @@ _INCURABLE: dict[tuple[type[Exception], ...], str] = {
 def incurable(error: BaseException, repeats: int) -> CdriskError | None:
     """`repeats` counts the sessions in a row that ended with an error of this type."""
     for kinds, advice in _INCURABLE.items():
-        if _is(error, kinds):
+        if stems_from(error, kinds):
             return CdriskError(advice.format(error))
-    if repeats < REPEATS or (isinstance(error, errors.KafkaError) and not _is(error, (errors.CorruptRecordError,))):
+    may_be_outage = isinstance(error, errors.KafkaError) and not stems_from(error, (errors.CorruptRecordError,))
+    if repeats < REPEATS or may_be_outage:
         return None
     why = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) else type(error).__name__
     return CdriskError(f"The worker failed {repeats} times in a row on {why}. Nothing is lost by stopping.")
 
 
-def _is(error: BaseException | None, kinds: tuple[type[Exception], ...]) -> bool:
+def stems_from(error: BaseException | None, kinds: tuple[type[Exception], ...]) -> bool:
     """kafka-python gives some errors only as the cause of another, and some only by name in another's text."""
     if not isinstance(error, errors.KafkaError):
         return False
-    return isinstance(error, kinds) or any(kind.__name__ in str(error) for kind in kinds) or _is(error.__cause__, kinds)
+    return (
+        isinstance(error, kinds)
+        or any(kind.__name__ in str(error) for kind in kinds)
+        or stems_from(error.__cause__, kinds)
+    )
