@@ -30,9 +30,10 @@ _MOST_FIELDS = 100_000
 Path = tuple[int | str, ...]
 
 
-def read_event(document: Any, where: str) -> Iterable[Item]:
+def read_event(document: Any, where: str, size: int) -> Iterable[Item]:
+    """`size` is the bytes of the input that holds it."""
     # Validation makes an error of each bad field, and millions of them take gigabytes.
-    if isinstance(document, dict) and _fields_in(document) > _MOST_FIELDS:
+    if size > _MOST_FIELDS and isinstance(document, dict) and _fields_in(document) > _MOST_FIELDS:
         return (Refusal(reason=Reason.TOO_LARGE, message=f"the event has over {_MOST_FIELDS:,} fields", where=where),)
     try:
         return (Found(validate_event(document), where),)

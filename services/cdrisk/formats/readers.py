@@ -50,14 +50,15 @@ def read_path(path: Path, context: Context, given: frozenset[Path] = frozenset()
 
 def read_document(document: Any, where: str, source: Source, context: Context) -> Iterable[Item]:
     """One parsed JSON document."""
+    size = len(source.data)
     if isinstance(document, dict):
         if "resourceType" in document:
             return cast(Items, _module("fhir.reader").read_resource(document, where, context))
         if "matrix_type" in document:
             return cast(Items, _module("profiles.reader").read(source, context))
         if isinstance(events := document.get("events"), list):
-            return (item for index, event in enumerate(events) for item in native.read_event(event, f"events[{index}]"))
-    return native.read_event(document, where)
+            return (item for n, event in enumerate(events) for item in native.read_event(event, f"events[{n}]", size))
+    return native.read_event(document, where, size)
 
 
 def _read(source: Source, context: Context) -> Items:

@@ -38,6 +38,9 @@ class Follower:
         self._unsaved: set[Identity] = set()
         self._questions: Sequence[Question] = ()
         self._everything: list[Specimens] = []
+        self._raising: set[str] = set()
+        """A chart without any of these analytes has `_nothing` under each question, as most charts do."""
+        self._nothing: list[list[Case]] = []
         self._cases: dict[Identity, list[list[Case] | None]] = {}
         """Each question's cases after the patient's last record, where all of them were worked out."""
 
@@ -63,6 +66,8 @@ class Follower:
         patient, ward = update.patient, self.ward
         if questions is not self._questions:
             self._questions, self._everything, self._cases = questions, [None] * len(questions), {}
+            self._raising = {analyte for question in questions for analyte in question.raised_by}
+            self._nothing = [[] for _ in questions]
         chart = ward.charts.get(patient)
         if chart and chart.expire(now):
             self._cases.pop(patient, None)
@@ -77,7 +82,7 @@ class Follower:
         if update.merge or update.via:
             self._unsaved.add(patient)
         after = self._cases_of(patient, reaches)
-        if patient in ward.charts:
+        if after is not self._nothing:
             self._cases[patient] = [cases if only is None else None for cases, only in zip(after, reaches, strict=True)]
         if after == before and not update.replaces:
             return Step([], forwards, refusals)
@@ -172,10 +177,12 @@ class Follower:
         self, patient: Identity, reaches: list[Specimens], kept: list[list[Case] | None] | None = None
     ) -> list[list[Case]]:
         chart = self.ward.charts.get(patient)
+        if chart is None or self._raising.isdisjoint(chart.analytes):
+            return self._nothing
         found = []
         for number, (question, only) in enumerate(zip(self._questions, reaches, strict=True)):
             cases = kept[number] if kept and only is None else None
-            found.append(cases if cases is not None else question.cases(chart, only) if chart else [])
+            found.append(cases if cases is not None else question.cases(chart, only))
         return found
 
 

@@ -97,7 +97,7 @@ class Question:
             self.candidates.append(Candidate(model, RowBuilder(model.manifest, slots), slots, labs))
         self._profiles = [spec for spec in specs if isinstance(spec, ProfileInput)]
         self._markers = _labs_of(models)
-        self._raised_by = _RAISED_BY.get(self._applies, self._markers)
+        self.raised_by = _RAISED_BY.get(self._applies, self._markers)
         self._asks_age = any(manifest.adults_only for manifest in manifests)
         self._waits = any("provisional" in manifest.caveat_rules for manifest in manifests)
         self._is_of_severity = self._applies == "episode" and any(manifest.alert_labels for manifest in manifests)
@@ -118,7 +118,7 @@ class Question:
         return specimens
 
     def cases(self, chart: Chart, only: Specimens = None) -> list[Case]:
-        found = [] if self._raised_by.isdisjoint(chart.analytes) else self._subjects(chart, only)
+        found = [] if self.raised_by.isdisjoint(chart.analytes) else self._subjects(chart, only)
         if not found:
             return self._not_applicable(chart) if self._insists else []
         born = chart.birth_date() if self._asks_age else None
