@@ -70,7 +70,7 @@ def test_gaps_are_counted_and_never_filled(recipe):
     ("change", "message"),
     [
         (setting(3, "wbc", "high"), "samples.csv, line 5: wbc is not a number"),
-        (setting(3, "wbc", "15000"), "line 5: wbc is outside what is possible"),
+        (setting(3, "wbc", "15000"), "line 5: wbc has a value that is not possible"),
         (setting(3, "sample_id", "S0-000"), "line 5: sample_id repeats that of line 2"),
         (setting(3, "sample_id", ""), "line 5: sample_id is blank"),
         (setting(3, "outcome", "sever"), "The class sever has 1 usable"),
