@@ -158,3 +158,10 @@ def test_a_report_replaces_an_earlier_one_and_nothing_else(tmp_path):
     assert "ancom" not in report(tmp_path, *made_up(12), COHORT + MARKERS)[1]
     assert "Name a new folder" in explore(tmp_path / "recipe.toml", tmp_path).stderr
     assert not (tmp_path / "report.html").exists()
+
+
+def test_other_columns_are_read_as_every_table_is(tmp_path):
+    samples, stool = made_up(60)
+    samples["platelets"] = ["1,234", "<950", "null"] * 20
+    view = View(recipe := load_recipe(save(tmp_path, samples, stool)), load_cohort(recipe))
+    assert view.columns["platelets"].fillna(0).tolist()[:3] == [1234, 950, 0]

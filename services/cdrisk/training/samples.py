@@ -50,6 +50,12 @@ class Samples:
         cells = sheet.column(name)
         return ["" if row is None else cells[row] for row in rows]
 
+    def amounts(self, name: str) -> list[float]:
+        """NaN where a value is missing, or is no number."""
+        sheet, rows = self._find(name)
+        cells = zip(rows, self.column(name), strict=True)
+        return [math.nan if row is None else sheet.amount(row, cell) for row, cell in cells]
+
     def _numbers(self, name: str) -> list[float]:
         """NaN where a value is missing."""
         sheet, rows = self._find(name)

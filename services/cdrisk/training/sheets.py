@@ -79,6 +79,11 @@ class Sheet:
         except ValueError:
             raise CdriskError(f"{self.where(row)}: {column} is not a plain number.") from None
 
+    def amount(self, row: int, cell: str) -> float:
+        """A number or the limit of a bound, and NaN for any other text."""
+        with reading(self.where(row)):
+            return float(self._style.plain(cell.lstrip("<>= ")) or "nan")
+
     def rows_by(self, id_column: str) -> dict[str, int]:
         rows: dict[str, int] = {}
         for row, name in enumerate(self.column(id_column)):

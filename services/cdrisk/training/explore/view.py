@@ -16,7 +16,6 @@ from cdrisk.training.sheets import key
 
 MAX_LABELS = 6
 MAX_PER_PATIENT = 30
-_BLANKS = ["", "na", "n/a", "nan", "null", "#n/a"]
 _BATCH_WORDS = re.compile(
     r"\b(?:arm|batch|cent(?:er|re)|(?:sub)?cohort|country|date|hospital|instrument|kit|lab|lane|month|operator"
     r"|plate|platform|run|site|study|year)(?: +(?:id|name|no|number|code))? *$|^(?:batch|date|year)\b"
@@ -86,7 +85,8 @@ class View:
         """What else the table of samples holds: numbers where all values are, and NaN for a blank."""
         part, table = self.cohort.part, self.cohort.samples.table.loc[self.rows]
         own = {key(name) for name in (part.id, part.label, part.replicates_of) if name}
-        return pd.DataFrame({name: _typed(table[name]) for name in table if key(name) not in own}, self.rows)
+        typed = {name: _typed(table[name], self.cohort.samples.amounts(name)) for name in table if key(name) not in own}
+        return pd.DataFrame(typed, self.rows)
 
     @cached_property
     def batches(self) -> list[str]:
@@ -140,7 +140,6 @@ def _one_spelling(text: pd.Series) -> pd.Series:
     return text.groupby(text.map(key)).transform("first")
 
 
-def _typed(text: pd.Series) -> pd.Series:
-    given = ~text.str.lower().isin(_BLANKS)
-    numbers = pd.to_numeric(text.str.replace(",", ".").str.lstrip("<>= "), errors="coerce")
+def _typed(text: pd.Series, amounts: list[float]) -> pd.Series:
+    given, numbers = text != "", pd.Series(amounts).loc[text.index]
     return (numbers if np.isfinite(numbers[given]).all() else _one_spelling(text)).where(given)
