@@ -31,6 +31,10 @@ from tools.kafka.broker import free_port
 ALERT = event("AFTER", cdiff_naat="positive", wbc=20)
 
 
+def peak_megabytes(worker):
+    return int(re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{worker.process.pid}/status").read_text())[1]) / 1024
+
+
 def export(rows):
     lines = (f"P{n},2026-03-01T08:00Z,wbc,9,10*9/L\n" for n in range(rows))
     return gzip.compress(("patient_id,collected_at,test,value,unit\n" + "".join(lines)).encode())
@@ -132,5 +136,22 @@ def test_records_at_the_limits_of_size_and_expansion_keep_a_worker_within_its_me
     assert sorted(patient for patient, _, _ in idsa(pipeline.drain())) == ["AFTER", "FITS"]
     letters = sorted((letter["offset"], letter["reason"]) for letter in pipeline.read("dead_letters"))
     assert letters == [(len(taken) + n, "too_large") for n in range(len(refused))]
-    peak = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{worker.process.pid}/status").read_text())
-    assert int(peak[1]) < 1024 * 1024
+    assert peak_megabytes(worker) < 1024
+
+
+@pytest.mark.parametrize("codec", ["gzip", "lz4", "zstd"])
+def test_well_compressed_batches_neither_block_a_worker_nor_exhaust_it(pipeline, codec):
+    def send(size, count=1):
+        for _ in range(count):
+            value = json.dumps(event(f"P{size}", cdiff_naat="positive", wbc=20)).encode().ljust(size)
+            producer.send(pipeline.settings.input_topics, value, partition=0).get()
+
+    with closing(pipeline.bus.producer(compression_type=codec, max_request_size=2**30)) as producer:
+        send(limits.BATCH_BYTES)
+        send(limits.BATCH_BYTES - 1_000)
+        send(limits.RECORD_BYTES, 100)
+    worker = pipeline.worker()
+    assert {patient for patient, _, _ in idsa(pipeline.drain())} == {f"P{limits.RECORD_BYTES}"}
+    letters = sorted(pipeline.read("dead_letters"), key=lambda letter: letter["offset"])
+    assert ["Kafka batch" in letter["refusals"][0]["message"] for letter in letters] == [True, False]
+    assert peak_megabytes(worker) < 700

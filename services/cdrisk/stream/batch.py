@@ -17,6 +17,7 @@ from cdrisk.contracts.settings import Settings
 from cdrisk.stream import pace
 from cdrisk.stream.bus import Record, partition_of, patient_key
 from cdrisk.stream.pace import Pace
+from cdrisk.stream.record_batches import is_unread
 from cdrisk.stream.topics import Layout
 from cdrisk.stream.transaction import Message
 from cdrisk.telemetry import metrics
@@ -94,7 +95,7 @@ def dead_letter(
         partition=record.partition,
         offset=record.offset,
         failed_at=datetime.now(UTC),
-        payload=payload if len(payload) < layout.dead_letter_bytes else None,
+        payload=payload if len(payload) < layout.dead_letter_bytes and not is_unread(record) else None,
     )
     value = letter.model_dump_json().encode()
     if len(value) + OVERHEAD_BYTES > layout.dead_letter_bytes:

@@ -1,6 +1,6 @@
 """kafka-python 3.0's clients, corrected where a dead broker or an odd record makes them hang, leak or err."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from typing import Any
 
@@ -8,46 +8,48 @@ from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.errors import KafkaConnectionError
 from kafka.net.compat import KafkaNetClient
 from kafka.record import memory_records
-from kafka.record.default_records import DefaultRecordBatch
 
+from cdrisk.contracts import limits
+from cdrisk.stream.record_batches import RecordBatch
 
-class _LenientBytes(bytearray):
-    def __getitem__(self, where: Any) -> Any:
-        found = super().__getitem__(where)
-        return _LenientBytes(found) if isinstance(where, slice) else found
+POLL_BYTES = 32 * limits.MIB
 
-    def decode(self, encoding: str = "utf-8", errors: str = "replace") -> str:
-        return super().decode(encoding, errors)
-
-
-class _RecordBatch(DefaultRecordBatch):  # type: ignore[misc]
-    """Brokers take a header whose key is not UTF-8, and kafka-python would then never read past its record."""
-
-    _buffer: bytearray
-
-    def _read_msg(self) -> Any:
-        try:
-            return DefaultRecordBatch._read_msg(self)
-        except UnicodeDecodeError:
-            self._buffer = _LenientBytes(self._buffer)
-            return DefaultRecordBatch._read_msg(self)
-
-
-memory_records.DefaultRecordBatch = _RecordBatch
+memory_records.DefaultRecordBatch = RecordBatch
 
 
 class Consumer(KafkaConsumer):  # type: ignore[misc]
-    """Looks offsets up only once every partition has a leader. Otherwise those without one would seem empty."""
-
     def __init__(self, **config: Any) -> None:
         super().__init__(**config)
-        by_leader = self._fetcher._group_list_offset_requests
+        fetcher = self._fetcher
+        self._requests_by_leader = fetcher._group_list_offset_requests
+        self._append_records = fetcher._append
+        fetcher._group_list_offset_requests, fetcher._append = self._all_requests_or_none, self._append_within_room
+        self._room = POLL_BYTES
 
-        def all_or_none(times: Mapping[TopicPartition, int]) -> Any:
-            requests = by_leader(times)
-            return requests if sum(map(len, requests.values())) == len(times) else {}
+    def _all_requests_or_none(self, times: Mapping[TopicPartition, int]) -> Any:
+        """Offsets are looked up only once every partition has a leader, or those without one would seem empty."""
+        requests = self._requests_by_leader(times)
+        return requests if sum(map(len, requests.values())) == len(times) else {}
 
-        self._fetcher._group_list_offset_requests = all_or_none
+    def _append_within_room(self, polled: Any, fetched: Any, most: int, moves_on: bool) -> int:
+        """A fetch is limited in its compressed size alone. Counting `most` as taken ends the poll."""
+        records = fetched.record_iterator
+        if not polled:
+            self._room = POLL_BYTES
+        fetched.record_iterator = self._while_room(records)
+        try:
+            count: int = self._append_records(polled, fetched, most, moves_on)
+        finally:
+            if fetched.record_iterator is not None:
+                fetched.record_iterator = records
+        return count if self._room > 0 else most
+
+    def _while_room(self, records: Iterator[Any]) -> Iterator[Any]:
+        for record in records:
+            self._room -= record.serialized_value_size
+            yield record
+            if self._room <= 0:
+                return
 
 
 class _ProducerNetwork(KafkaNetClient):  # type: ignore[misc]

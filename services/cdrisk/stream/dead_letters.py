@@ -71,7 +71,10 @@ def resend(bus: Bus, letters: Iterable[DeadLetter]) -> Iterator[Outcome]:
             if letter.partition not in partitions[letter.topic]:
                 yield letter, "its topic or partition is gone, or may not be written to"
             elif (payload := payload_of(bus, letter)) is None:
-                yield letter, "it was too large to copy and has left its topic: ask the lab to send it again"
+                yield (
+                    letter,
+                    "it was too large to copy, and cannot be read again: ask the lab to send it again",
+                )
             else:
                 group.append((letter, payload))
                 size += len(payload)

@@ -16,6 +16,7 @@ from cdrisk.formats.source import Context, Items, Source
 from cdrisk.stream.batch import Batch, internal_fault, source_of
 from cdrisk.stream.bus import Offsets, Record
 from cdrisk.stream.pace import HEAVY_WORK
+from cdrisk.stream.record_batches import is_unread
 from cdrisk.telemetry import metrics
 
 RESENT_HEADER = "cdrisk-resent"
@@ -62,6 +63,8 @@ def is_resent(record: Record) -> bool:
 
 
 def decode_record(record: Record, context: Context, now: datetime) -> Decoded:
+    if is_unread(record):
+        return _too_large(f"its Kafka batch unpacks to over {limits.BATCH_BYTES:,} bytes: send smaller batches")
     value = record.value or b""
     if len(value) > limits.RECORD_BYTES:
         return _too_large(f"it is over {limits.RECORD_BYTES:,} bytes")
