@@ -116,8 +116,12 @@ def test_a_worker_is_not_ready_while_its_replay_waits(used):
     with closing(used.bus.producer(transactional_id="straggler", transaction_timeout_ms=120_000)) as straggler:
         straggler.init_transactions()
         straggler.begin_transaction()
-        straggler.send(used.settings.ledger_topic, None, b"nobody").get()
+        # The new worker reads the ledger, joins, and is given the partitions only once this one has lost them.
+        paused = used.worker().ready()
+        paused.process.send_signal(signal.SIGSTOP)
         worker = used.worker()
+        wait_for(lambda: worker.logged("connected"))
+        straggler.send(used.settings.ledger_topic, None, b"nobody").get()
         wait_for(lambda: worker.logged("replaying"))
         assert not worker.is_ready()
         straggler.abort_transaction()
