@@ -4,8 +4,9 @@ PORT ?= 9092
 BIN := .venv/bin
 LOWEST := .venv/lowest
 LOWEST_TOOLS := httpx|hypothesis|jsonschema|onnx|psutil|pytest|trustme
-LOWEST_TESTS := api hospital native registry scoring stored tables cli/test_commands.py spectra/test_reading.py \
-	stream/test_compression.py
+LOWEST_TESTS := api/test_*.py contracts engine formats/hospital formats/tables formats/test_native_events.py \
+	formats/spectra/test_reading.py models/test_init.py models/test_lost_pointer.py models/test_registry.py \
+	cli/test_commands.py stream/test_compression.py
 # The first two need libraries that a plain install lacks, and the last is mostly Java.
 LOWEST_CHOICE := not schemathesis and not demo and not hapis
 export CDRISK_TEST_DATA := $(abspath $(DATA))

@@ -10,7 +10,7 @@ from msgspec.json import encode
 from bench.feeds import all_scored, keyed
 from bench.harness import PATCHED, cpu_seconds, peak_megabytes, print_table, scratch, taxa_of
 from bench.rig import rig_on
-from cdrisk.registry.store import Registry
+from cdrisk.models.registry import Registry
 from cdrisk.stream.bus import partition_of, patient_key
 from tests.services import Pipeline
 from tests.support import decode_bytes, wait_for

@@ -13,7 +13,7 @@ import psutil
 
 from bench.peer_env import peer_python
 from cdrisk.contracts.inputs import ProfileInput
-from cdrisk.registry.store import Registry
+from cdrisk.models.registry import Registry
 
 # Users have compiled bytecode and buffered output.
 for variable in ("PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED"):

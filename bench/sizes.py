@@ -12,9 +12,9 @@ from bench.files import SCORE, write_tables
 from bench.harness import print_table, scratch, taxa_of, timed
 from bench.hl7_feed import hl7_feed
 from cdrisk.cli.demo.spectra import made_up_spectrum
-from cdrisk.registry.store import Registry
+from cdrisk.models.registry import Registry
 from tests.feeds import eventful_feed
-from tests.hospital.messages import NAAT, WBC, bundle, observation, patient
+from tests.formats.hospital.messages import NAAT, WBC, bundle, observation, patient
 from tests.services import Pipeline, Process, environment
 from tests.support import CDRISK, write_events
 from tests.training.made_up import RECIPE, write_cohort

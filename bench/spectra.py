@@ -19,9 +19,9 @@ ROUNDS = 9
 
 
 def cdrisk():
-    from cdrisk.features.spectra.preprocess import preprocess
     from cdrisk.formats.source import Source
     from cdrisk.formats.spectra.files import spectra_in
+    from cdrisk.inputs.spectrum.preprocess import preprocess
 
     def process(path):
         [raw] = spectra_in(Source(path.read_bytes(), path.name, path))

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from kafka.errors import KafkaError
 
-from cdrisk.registry.store import Registry
+from cdrisk.models.registry import Registry
 from cdrisk.stream.login import Unreachable
 from tests import acls
 from tests.feeds import by_patient, eventful_feed, final, fold_topic, serving

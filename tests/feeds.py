@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 
 from cdrisk.contracts.observations import ChartUpdate
 from cdrisk.contracts.site import Site
-from cdrisk.scoring.answers import answer
-from cdrisk.scoring.follow import Follower
-from cdrisk.scoring.questions import arrange
+from cdrisk.engine.answers import answer
+from cdrisk.engine.follow import Follower
+from cdrisk.engine.questions import arrange
 from cdrisk.stream.stored import stored
 from tests.support import DAY_0, as_json, event
 
@@ -75,7 +75,7 @@ def fold(updates, questions, follower=None):
     """The risks of (update, log time) pairs, one record at a time. Forwarded records are not followed."""
     follower, risks = follower or Follower(), []
     for update, now in updates:
-        if answers := answer(follower.follow(update, now, questions).asks):
+        if answers := answer(follower.follow(update, now, questions).queries):
             follower.notify(answers, now)
             risks += [as_json(found.risk) for found in answers]
         follower.settle(now)

@@ -13,10 +13,10 @@ import msgspec
 import pytest
 
 from cdrisk.contracts.site import Site
-from cdrisk.formats.decode import decode
+from cdrisk.engine.assess import chart_all
+from cdrisk.engine.facts import decode
 from cdrisk.formats.readers import read
 from cdrisk.formats.source import Context, Source
-from cdrisk.scoring.assess import chart_all
 
 DAY_0 = datetime(2026, 3, 1, 8, tzinfo=UTC)
 CDRISK = (sys.executable, "-m", "cdrisk")

@@ -12,9 +12,9 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from cdrisk.cli.main import COMMANDS
+from cdrisk.clinical.labs.analytes import ANALYTES
 from cdrisk.contracts.errors import Reason
 from cdrisk.contracts.settings import Settings
-from cdrisk.features.analytes import ANALYTES
 from tests.services import Process, environment
 from tests.support import json_lines, program, run_cdrisk
 from tools import schemas

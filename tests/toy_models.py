@@ -5,7 +5,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from cdrisk.contracts.inputs import LabInput, ProfileInput
 from cdrisk.contracts.manifest import GoldenRow, Manifest
-from cdrisk.registry.store import Registry
+from cdrisk.models.registry import Registry
 
 WBC = LabInput(analyte="wbc", unit="10*9/L", pick="peak")
 CREATININE = LabInput(analyte="creatinine", unit="mg/dL", pick="peak")

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 
-from cdrisk.registry.store import Registry
+from cdrisk.models.registry import Registry
 from tests.services import Process
 from tests.support import event, wait_for
 from tests.toy_models import WBC, publish_toy

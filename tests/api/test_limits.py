@@ -18,17 +18,17 @@ import trustme
 
 from cdrisk.api import bodies, connections
 from cdrisk.contracts.limits import MIB
-from cdrisk.formats.budget import room_for_size
+from cdrisk.formats.budget import allowance_for_size
+from tests.formats.tables.swollen import HEADER, ROW, gzipped_rows, one_string_everywhere
 from tests.services import Process
 from tests.support import event, json_lines, lacking, wait_for
-from tests.tables.swollen import HEADER, ROW, gzipped_rows, one_string_everywhere
 
 SEVERE = event(cdiff_naat="positive", wbc=20)
 ONE = json.dumps(SEVERE).encode()
 MANY = json.dumps([event(f"P{n}", cdiff_naat="positive", wbc=20) for n in range(10_000)]).encode()
 # Each of these names takes long to look up, so the table is still being read when a test acts.
 SLOW = gzip.compress(HEADER + ROW + b"".join(b"P1,2026-03-01T08:00:00Z,%090d,1,x\n" % n for n in range(250_000)), 1)
-ROOM = room_for_size(0)
+ROOM = allowance_for_size(0)
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ import pytest
 
 from cdrisk.api import replies
 from cdrisk.api.pacing import TURN_BYTES, Turns
-from cdrisk.api.problems import Problem
+from cdrisk.api.problems import HttpError
 
 
 def reply(size):
@@ -18,13 +18,13 @@ def test_an_unread_answer_keeps_out_only_the_large_ones_that_do_not_fit_beside_i
         held, half = replies.Replies(), replies.HELD_BYTES // 2
         unread = asyncio.create_task(held.deliver(reply(half), lambda _: asyncio.Event().wait()))
         await asyncio.sleep(0)
-        held.admit(reply(half))
-        with pytest.raises(Problem) as refused:
-            held.admit(reply(half + 1))
+        held.check_memory(reply(half))
+        with pytest.raises(HttpError) as refused:
+            held.check_memory(reply(half + 1))
         assert (refused.value.status, refused.value.headers) == (429, {"Retry-After": "1"})
         unread.cancel()
         await asyncio.sleep(0)
-        held.admit(reply(3 * half))
+        held.check_memory(reply(3 * half))
 
     asyncio.run(run())
 

@@ -3,8 +3,8 @@ import json
 import httpx
 import pytest
 
+from tests.formats.spectra.made_up import COUNTS, MZ, bruker, columns, zipped
 from tests.services import Process
-from tests.spectra.made_up import COUNTS, MZ, bruker, columns, zipped
 from tests.support import event
 
 ONE, OTHER = columns(), columns(counts=COUNTS + 1)

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from cdrisk.cli.score import JOB_PATIENTS
-from cdrisk.registry.store import Registry
+from cdrisk.models.registry import Registry
 from tests.support import CDRISK, event, lacking, run_cdrisk, wait_for, write_events
 from tests.toy_models import WBC, publish_toy
 

@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 from cdrisk.contracts.manifest import Distribution
-from cdrisk.registry.store import GRAPH, Registry
+from cdrisk.models.registry import GRAPH, Registry
 from tests.deploy.files import ROOT, dashboard_queries, output_of, rules
 from tests.deploy.stack import Stack
 from tests.services import Pipeline

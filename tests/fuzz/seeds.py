@@ -9,11 +9,11 @@ from pathlib import Path
 
 import h5py
 
+from tests.formats.hospital import messages as made
+from tests.formats.spectra import made_up, test_reading
+from tests.formats.tables import test_profiles, test_results
+from tests.formats.tables.reading import workbook
 from tests.fuzz.mutate import members_of, zip_of
-from tests.hospital import messages as made
-from tests.spectra import made_up, test_reading
-from tests.tables import test_profiles, test_results
-from tests.tables.reading import workbook
 
 ROOT = Path(__file__).parents[2]
 FORMATS = ROOT / "services/cdrisk/formats"

@@ -13,19 +13,19 @@ from cdrisk.contracts import limits
 from cdrisk.contracts.errors import Reason
 from cdrisk.contracts.observations import ChartUpdate
 from cdrisk.contracts.site import Site
-from cdrisk.formats.budget import Budget, Stopped, room_for_size, within
-from cdrisk.formats.decode import Decoded, TooManyEvents, at_most, decode
+from cdrisk.engine.assess import assess, chart_all, queries_of
+from cdrisk.engine.facts import Facts, TooManyEvents, at_most, decode
+from cdrisk.engine.predictions import ModelFailed
+from cdrisk.engine.questions import arrange
+from cdrisk.formats.budget import Budget, Stopped, allowance_for_size, within
 from cdrisk.formats.readers import read
 from cdrisk.formats.source import Context, Source
 from cdrisk.formats.writers import risk_writer
-from cdrisk.registry.store import Registry
-from cdrisk.scoring.assess import asks_of, assess, chart_all
-from cdrisk.scoring.questions import arrange
-from cdrisk.scoring.verdicts import ModelFailed
+from cdrisk.models.registry import Registry
 from cdrisk.stream.intake import READ_SECONDS
 from tests.fuzz.mutate import CANARY
 
-ROOM = room_for_size(limits.RECORD_BYTES)
+ROOM = allowance_for_size(limits.RECORD_BYTES)
 _SHEET = {name: {"patient_id": "P1", "collected_at": "2026-03-01T08:00:00Z"} for name in ("S1", "S2", "ST-1")}
 _TAXONOMY = {"Otu1": "g__Bacteroides", "Otu2": "g__Bacteroides", "Otu3": "g__Blautia"}
 # Each way of arriving is a file's name and a context.
@@ -76,12 +76,12 @@ def _decode(given, now):
             items = at_most(limits.EVENTS_PER_RECORD, read(Source(given.data, name), context))
             return decode(within(ROOM, items), context, now)
     except (Stopped, TooManyEvents):
-        return Decoded()
+        return Facts()
 
 
 def _score(decoded, now):
     ward = chart_all(decoded.updates, decoded.refusals, now)
-    for found in assess(asks_of(ward, questions()), now):
-        assert not any(isinstance(why, ModelFailed) for _, why in found.ask.declined), "a model fails"
+    for found in assess(queries_of(ward, questions()), now):
+        assert not any(isinstance(why, ModelFailed) for _, why in found.query.declined), "a model fails"
         for form in ("json", "fhir", "hl7v2"):
             risk_writer(form)(found.risk)

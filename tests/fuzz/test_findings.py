@@ -6,11 +6,11 @@ import time
 import pytest
 
 from cdrisk.contracts.errors import Reason
+from tests.formats.hospital.messages import NAAT, obx, oru
+from tests.formats.tables.reading import workbook
+from tests.formats.tables.test_profiles import BIOM
 from tests.fuzz.mutate import members_of, zip_of
 from tests.fuzz.target import Input, check
-from tests.hospital.messages import NAAT, obx, oru
-from tests.tables.reading import workbook
-from tests.tables.test_profiles import BIOM
 
 LONG = 100_000
 

@@ -6,13 +6,13 @@ from click.testing import CliRunner
 
 from cdrisk.formats.hl7v2 import reader as hl7_reader
 from cdrisk.formats.tables import packing
+from tests.formats.spectra.made_up import COUNTS, mzml
 from tests.fuzz import engine
 from tests.fuzz.__main__ import main
 from tests.fuzz.engine import Run, fuzz
 from tests.fuzz.mutate import Mutator, zip_of
 from tests.fuzz.seeds import READERS, hl7, seeds_of
 from tests.fuzz.target import Input, check
-from tests.spectra.made_up import COUNTS, mzml
 
 
 @pytest.mark.parametrize("reader", READERS)

@@ -8,8 +8,8 @@ import pytest
 from click.testing import CliRunner
 
 from cdrisk.cli.main import cdrisk
-from cdrisk.features.taxonomy import short_lineage, taxon_at
-from cdrisk.registry.store import Registry
+from cdrisk.inputs.profile.taxonomy import short_lineage, taxon_at
+from cdrisk.models.registry import Registry
 from tests.support import event, json_lines, write_events
 
 # A row is one taxon under RDP, SILVA 138, NCBI, GTDB and Greengenes2. An empty cell repeats the one before it.

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cdrisk.registry.store import Registry
+from cdrisk.models.registry import Registry
 from cdrisk.training.cohort import load_cohort
 from cdrisk.training.evaluation.hipca_paper import at_the_nominal_limit
 from cdrisk.training.evaluation.metrics import auroc

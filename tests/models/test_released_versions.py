@@ -2,7 +2,7 @@
 
 from hashlib import sha256
 
-from cdrisk.registry.store import DIGESTS, SHIPPED, Registry
+from cdrisk.models.registry import DIGESTS, SHIPPED, Registry
 
 # The digest of each version's own list of digests.
 RELEASED = {

@@ -5,8 +5,8 @@ import pytest
 from click.testing import CliRunner
 
 from cdrisk.cli.main import cdrisk
-from cdrisk.formats.phrases import analyte_title
-from cdrisk.registry.store import CARD, GRAPH, Registry
+from cdrisk.clinical.wording.phrases import analyte_title
+from cdrisk.models.registry import CARD, GRAPH, Registry
 from cdrisk.training.shipped import ACTIVE, INACTIVE
 from tests.support import event, json_lines, write_events
 

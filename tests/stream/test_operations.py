@@ -5,7 +5,7 @@ from contextlib import closing
 import httpx
 import pytest
 
-from cdrisk.registry.store import Registry
+from cdrisk.models.registry import Registry
 from cdrisk.stream.session import _Listener
 from tests.feeds import yesterday
 from tests.services import Pipeline, Process

@@ -14,7 +14,7 @@ from kafka import errors
 
 from cdrisk.contracts import limits
 from cdrisk.contracts.settings import Settings
-from cdrisk.formats.budget import room_for_size
+from cdrisk.formats.budget import allowance_for_size
 from cdrisk.stream import bus, pace
 from cdrisk.stream.batch import Batch
 from cdrisk.stream.deadlines import Watched
@@ -22,10 +22,10 @@ from cdrisk.stream.failures import REPEATS, incurable
 from cdrisk.stream.login import Unreachable
 from cdrisk.stream.pace import Pace
 from cdrisk.stream.topics import Layout
+from tests.formats.tables.swollen import HEADER, ROW, one_string_everywhere
 from tests.services import Pipeline
 from tests.stream.support import idsa, stops_saying
 from tests.support import event, wait_for
-from tests.tables.swollen import HEADER, ROW, one_string_everywhere
 from tools.kafka.broker import free_port
 
 ALERT = event("AFTER", cdiff_naat="positive", wbc=20)
@@ -123,7 +123,7 @@ def test_records_at_the_limits_of_size_and_expansion_keep_a_worker_within_its_me
     def padded(size):
         return json.dumps(event("FITS", cdiff_naat="positive", wbc=20)).encode().ljust(size)
 
-    unpacked = room_for_size(0).unpacked
+    unpacked = allowance_for_size(0).unpacked
     taken = [padded(limits.RECORD_BYTES), gzip.compress(HEADER + ROW.ljust(unpacked - len(HEADER)))]
     refused = [
         padded(limits.RECORD_BYTES + 1),

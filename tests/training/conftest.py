@@ -1,7 +1,7 @@
 import pytest
 from threadpoolctl import threadpool_limits
 
-from cdrisk.registry.store import Registry
+from cdrisk.models.registry import Registry
 from tests.training.made_up import write_cohort
 
 

@@ -5,7 +5,7 @@ import pytest
 from scipy.special import logit
 
 from cdrisk.contracts.errors import CdriskError
-from cdrisk.registry.model import open_session
+from cdrisk.models.model import open_session
 from cdrisk.training.evaluation.metrics import auroc
 from cdrisk.training.exporting.parity import check_parity, margins_graph, run_graph
 from cdrisk.training.graph import Graph

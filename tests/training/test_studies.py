@@ -9,10 +9,10 @@ from skl2onnx.common.data_types import DoubleTensorType
 from sklearn.tree import DecisionTreeClassifier
 
 from cdrisk.contracts.errors import CdriskError
-from cdrisk.registry.model import DamagedModel, Model
-from cdrisk.registry.store import CARD, GRAPH
-from cdrisk.scoring.rows import Rows
-from cdrisk.scoring.verdicts import verdicts
+from cdrisk.engine.predictions import predict
+from cdrisk.inputs.rows import Rows
+from cdrisk.models.model import DamagedModel, Model
+from cdrisk.models.registry import CARD, GRAPH
 from cdrisk.training.cohort import load_cohort
 from cdrisk.training.evaluation.validation import Trial, plan
 from cdrisk.training.exporting.export import export
@@ -153,7 +153,7 @@ def test_a_score_on_the_cut_off_alerts_in_validation_and_in_serving_alike(recipe
     score = Model(exported.manifest, exported.graph).run(row)[0][0, 0]
     for threshold, label in ((score, "severe"), (np.nextafter(score, 1), "mild")):
         model = Model(exported.manifest.model_copy(update={"threshold": threshold}), exported.graph)
-        assert verdicts(model, row, [Rows()])[0].label == label
+        assert predict(model, row, [Rows()])[0].label == label
     assert rule(np.array([[rule.threshold], [np.nextafter(rule.threshold, 0)]])).tolist() == [1, 0]
 
 
@@ -169,7 +169,7 @@ def test_the_order_in_which_a_recipe_lists_classes_changes_no_answer(tmp_path, o
         edit(recipe, 'adverse = "severe"', f'adverse = "bacterial"\nclasses = {{ {", ".join(classes)} }}')
         exported = export(run_study(load_recipe(recipe)))
         worst = exported.table.x[exported.table.x[:, 0].argmax()]
-        answers += verdicts(Model(exported.manifest, exported.graph), worst[None], [Rows()])
+        answers += predict(Model(exported.manifest, exported.graph), worst[None], [Rows()])
     assert [answer.label for answer in answers] == ["bacterial", "bacterial"]
     assert answers[0].score == pytest.approx(answers[1].score, abs=0.03)
     assert answers[0].score > 0.6

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cdrisk.features.taxonomy import short_lineage, taxon_at
+from cdrisk.inputs.profile.taxonomy import short_lineage, taxon_at
 
 SPELLINGS = {
     "Clostridioides": [

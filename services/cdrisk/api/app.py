@@ -18,12 +18,12 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from cdrisk.api import cds_hooks, console, models, score
 from cdrisk.api.auth import Authenticator
 from cdrisk.api.guard import Guard
-from cdrisk.api.problems import ERRORS, ErrorBody, Problem
+from cdrisk.api.problems import ERRORS, ErrorBody, HttpError
 from cdrisk.api.service import Service, service_of
 from cdrisk.contracts.risks import RESEARCH_USE
 from cdrisk.contracts.settings import Settings
 from cdrisk.telemetry.metrics import exposition
-from cdrisk.telemetry.panel import Panel
+from cdrisk.wiring import LiveEngine
 
 if TYPE_CHECKING:
     from cdrisk.stream.board import Board
@@ -36,7 +36,7 @@ THREADS = 5
 SWITCH_SECONDS = 0.001
 
 
-def create_app(settings: Settings, panel: Panel | None = None, board: "Board | None" = None) -> FastAPI:
+def create_app(settings: Settings, panel: LiveEngine | None = None, board: "Board | None" = None) -> FastAPI:
     authenticator = Authenticator(settings)
     if board is None and settings.board:
         from cdrisk.stream.board import Board
@@ -44,7 +44,7 @@ def create_app(settings: Settings, panel: Panel | None = None, board: "Board | N
 
         board = Board(Bus(settings))
     app = _routes()
-    app.state.service = Service(settings, panel or Panel(settings), board)
+    app.state.service = Service(settings, panel or LiveEngine(settings), board)
     app.add_middleware(score.with_shortcut)
     app.add_middleware(Guard, settings=settings, authenticator=authenticator)
     return app
@@ -91,7 +91,7 @@ def _routes() -> FastAPI:
 
 
 async def _refuse_without_echo(request: Request, error: Exception) -> Response:
-    raise Problem(422, "The request does not fit the schema at /openapi.json.")
+    raise HttpError(422, "The request does not fit the schema at /openapi.json.")
 
 
 @asynccontextmanager

@@ -5,7 +5,7 @@ from typing import Self
 
 from starlette.types import Receive
 
-from cdrisk.api.problems import Problem, busy
+from cdrisk.api.problems import HttpError, busy
 from cdrisk.contracts.limits import MIB
 
 BODY_SECONDS, SILENT_SECONDS = 60, 10
@@ -43,14 +43,14 @@ class Bodies:
         self._held: set[Body] = set()
 
     async def read(self, declared: int, receive: Receive) -> Body:
-        """Raises Problem."""
+        """Raises HttpError."""
         self._check_size(declared)
         body = Body(self._held)
         try:
             async with body.timeout:
                 await self._fill(body, receive)
         except TimeoutError:
-            raise Problem(408, f"The body stalled, or took over {BODY_SECONDS} seconds to arrive.") from None
+            raise HttpError(408, f"The body stalled, or took over {BODY_SECONDS} seconds to arrive.") from None
         finally:
             if not body.is_whole:
                 body.release()
@@ -63,7 +63,7 @@ class Bodies:
             body.timeout.reschedule(min(deadline, clock() + SILENT_SECONDS))
             message = await receive()
             if message["type"] == "http.disconnect":
-                raise Problem(400, "The body was cut short.")
+                raise HttpError(400, "The body was cut short.")
             before, more = len(body.data), message.get("more_body", False)
             body.data += message["body"]
             self._check_size(len(body.data))
@@ -76,7 +76,7 @@ class Bodies:
     def _check_size(self, size: int) -> None:
         if size > self._limit:
             message = f"The body is over {self._limit:,} bytes. Split it, or raise the setting max_body_bytes."
-            raise Problem(413, message)
+            raise HttpError(413, message)
 
     def _make_room(self, body: Body) -> None:
         """Stalled bodies give way. If there are none, this one does."""

@@ -8,12 +8,12 @@ from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field, ValidationError
 from starlette.concurrency import run_in_threadpool
 
-from cdrisk.api.problems import Problem
+from cdrisk.api.problems import HttpError
 from cdrisk.api.service import Service, service_of
+from cdrisk.clinical.wording.explanation import as_markdown, details, headline, visible
 from cdrisk.contracts.errors import Reason, Refused
 from cdrisk.contracts.risks import RESEARCH_USE, Risk
 from cdrisk.formats.coded import TEST_TRAFFIC
-from cdrisk.formats.explanation import as_markdown, details, headline, visible
 from cdrisk.formats.fhir.elements import child, text
 from cdrisk.formats.fhir.prefetch import Prefetch, templates
 from cdrisk.formats.json_text import parse_json
@@ -113,19 +113,19 @@ def _prefetch(body: bytes, service: Service) -> Prefetch:
     try:
         call = HookCall.model_validate(parse_json(body))
     except (Refused, ValidationError):
-        raise Problem(422, "Send JSON with hook (patient-view), hookInstance, context and prefetch.") from None
+        raise HttpError(422, "Send JSON with hook (patient-view), hookInstance, context and prefetch.") from None
     sent = call.prefetch or {}
     patient, labs = child(sent, "patient"), child(sent, "labs")
     # Null says that the search found nothing. A missing key or an OperationOutcome says that it was not made.
     has_labs = text(labs, "resourceType") == "Bundle" or ("labs" in sent and sent["labs"] is None)
     if text(patient, "resourceType") != "Patient" or not has_labs:
-        raise Problem(412, "Could not assess: send the prefetch, patient and labs, that /cds-services asks for.")
+        raise HttpError(412, "Could not assess: send the prefetch, patient and labs, that /cds-services asks for.")
     if text(patient, "id") != text(call.context, "patientId").removeprefix("Patient/") or not text(patient, "id"):
-        raise Problem(412, "Could not assess: the prefetched Patient is not that of context.patientId.")
+        raise HttpError(412, "Could not assess: the prefetched Patient is not that of context.patientId.")
     try:
         return Prefetch(patient, labs, call.server or "", service.context)
     except (Refused, ValidationError):
-        raise Problem(412, "Could not assess: the prefetched Patient has no id that can be used.") from None
+        raise HttpError(412, "Could not assess: the prefetched Patient has no id that can be used.") from None
 
 
 def _risk_card(risk: Risk) -> Card:

@@ -9,7 +9,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from cdrisk.api.auth import Authenticator, is_loopback
 from cdrisk.api.bodies import Bodies
 from cdrisk.api.lanes import Lanes
-from cdrisk.api.problems import Problem, busy, problem_response
+from cdrisk.api.problems import HttpError, busy, problem_response
 from cdrisk.api.replies import Replies, Reply
 from cdrisk.contracts.settings import Settings
 from cdrisk.telemetry.logs import log, trace_of
@@ -43,11 +43,11 @@ class Guard:
         started, reply = time.perf_counter(), Reply()
         try:
             await self._answer(scope, receive, reply)
-            self._replies.admit(reply)
+            self._replies.check_memory(reply)
         except Exception as error:
-            if not isinstance(error, Problem):
+            if not isinstance(error, HttpError):
                 log.error("request failed", **trace_of(error))
-                error = Problem(500, "cdrisk failed on this request. Its log says where.")
+                error = HttpError(500, "cdrisk failed on this request. Its log says where.")
             await problem_response(error)(scope, receive, reply := Reply())
         route = getattr(scope.get("route"), "path", "other")
         series(REQUESTS, route, str(reply.status)).inc()
@@ -60,7 +60,7 @@ class Guard:
     async def _answer(self, scope: Scope, receive: Receive, reply: Reply) -> None:
         headers, path = dict(scope["headers"]), scope["path"]
         if path not in OPEN_PATHS:
-            self._admit(scope, headers)
+            self._authorise(scope, headers)
         if path in UNCOUNTED_PATHS:
             await self._app(scope, receive, reply)
         elif scope["method"] == "POST":
@@ -79,14 +79,14 @@ class Guard:
         finally:
             self._in_flight -= 1
 
-    def _admit(self, scope: Scope, headers: Mapping[bytes, bytes]) -> None:
+    def _authorise(self, scope: Scope, headers: Mapping[bytes, bytes]) -> None:
         self._check_origin(headers, scope["method"])
         scope["user"] = self._authenticator.caller(headers, scope["path"])
         if scope["user"] is None:
             challenge = {"WWW-Authenticate": 'Basic realm="cdrisk", Bearer realm="cdrisk"'}
-            raise Problem(401, "Send an API key or a JWT as a bearer token.", headers=challenge)
+            raise HttpError(401, "Send an API key or a JWT as a bearer token.", headers=challenge)
         if scope["user"] == SCRAPER and scope["path"] != "/metrics":
-            raise Problem(403, "This key reads only /metrics.")
+            raise HttpError(403, "This key reads only /metrics.")
 
     def _check_origin(self, headers: Mapping[bytes, bytes], method: str) -> None:
         """A page elsewhere must not reach a loopback service by pointing its own name at it."""
@@ -95,7 +95,7 @@ class Guard:
             text = header.decode("latin-1").lower()
             host = text[1:].partition("]")[0] if text.startswith("[") else text.partition(":")[0]
             if not (is_loopback(host) or host in self._hosts):
-                raise Problem(403, "This Host is not served. Add it to the setting allowed_hosts.")
+                raise HttpError(403, "This Host is not served. Add it to the setting allowed_hosts.")
             self._known_host = header
         if method == "POST" and headers.get(b"sec-fetch-site") == b"cross-site":
-            raise Problem(403, "Pages of other sites may not post here.")
+            raise HttpError(403, "Pages of other sites may not post here.")

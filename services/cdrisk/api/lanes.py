@@ -12,18 +12,18 @@ from typing import Any
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from cdrisk.api.pacing import Turns
-from cdrisk.api.problems import Problem, busy
+from cdrisk.api.problems import HttpError, busy
 from cdrisk.api.service import STAGE
 from cdrisk.api.sweeper import Sweeper, clear_frames
 from cdrisk.contracts.errors import Reason, Refusal
 from cdrisk.contracts.limits import MIB
-from cdrisk.formats.budget import Budget, Room, Stopped, checkpoint, room_for_size
+from cdrisk.formats.budget import Allowance, Budget, Stopped, allowance_for_size, checkpoint
 from cdrisk.telemetry import metrics
 
 ON_LOOP = "cdrisk.on_loop"
 """The key of the scope that tells a route to use no thread."""
 # A thread would cost more than it saves on JSON or HL7 v2 below this size.
-QUICK_BYTES, QUICK_ROOM, QUICK_SECONDS = 32 * 1024, Room.of(128 * 1024), 0.1
+QUICK_BYTES, QUICK_ALLOWANCE, QUICK_SECONDS = 32 * 1024, Allowance.of(128 * 1024), 0.1
 LIGHT_BYTES, LIGHT_SECONDS, LIGHT_PLACES = MIB, 2, 2
 # Threads share one interpreter, so a second heavy request would double the memory and finish no sooner.
 HEAVY_SECONDS, HEAVY_PLACES = 120, 1
@@ -41,11 +41,11 @@ class Lanes:
         self._light, self._heavy = asyncio.Semaphore(LIGHT_PLACES), asyncio.Semaphore(HEAVY_PLACES)
 
     async def run(self, scope: Scope, body: bytearray, receive: Receive, send: Send) -> None:
-        """Raises Problem."""
+        """Raises HttpError."""
         if scope["path"] == "/v1/score" and len(body) < QUICK_BYTES and body.startswith((b"{", b"MSH")):
             await self._turns.take(len(body))
             scope[ON_LOOP] = True
-            with suppress(Stopped), Budget(QUICK_ROOM, QUICK_SECONDS):
+            with suppress(Stopped), Budget(QUICK_ALLOWANCE, QUICK_SECONDS):
                 return await self._app(scope, _replay(body), send)
         scope[ON_LOOP] = False
         # The body has been read, so the next message is that the client has left.
@@ -53,9 +53,9 @@ class Lanes:
         try:
             if len(body) <= LIGHT_BYTES:
                 with suppress(Stopped):
-                    budget = Budget(Room.of(LIGHT_BYTES), LIGHT_SECONDS)
+                    budget = Budget(Allowance.of(LIGHT_BYTES), LIGHT_SECONDS)
                     return await self._run_in(self._light, budget, gone, scope, body, send)
-            budget = Budget(_heavy_room(len(body)), HEAVY_SECONDS)
+            budget = Budget(_heavy_allowance(len(body)), HEAVY_SECONDS)
             return await self._run_in(self._heavy, budget, gone, scope, body, send)
         except Stopped as stopped:
             raise (_abandoned() if gone.done() else _too_large(str(stopped))) from None
@@ -85,9 +85,9 @@ class Lanes:
             self._sweeper.after(time.monotonic() - started)
 
 
-def _heavy_room(size: int) -> Room:
+def _heavy_allowance(size: int) -> Allowance:
     """What may be kept grows only for a body past the default max_body_bytes, where a site has chosen to allow it."""
-    return room_for_size(size)._replace(kept=max(HEAVY_KEPT_BYTES, KEPT_PER_BYTE * size))
+    return allowance_for_size(size)._replace(kept=max(HEAVY_KEPT_BYTES, KEPT_PER_BYTE * size))
 
 
 async def _enter(lane: asyncio.Semaphore, gone: asyncio.Future[Message]) -> None:
@@ -114,11 +114,11 @@ def _replay(body: bytearray) -> Receive:
     return receive
 
 
-def _abandoned() -> Problem:
-    return Problem(ABANDONED, "The client left before the answer.")
+def _abandoned() -> HttpError:
+    return HttpError(ABANDONED, "The client left before the answer.")
 
 
-def _too_large(message: str) -> Problem:
+def _too_large(message: str) -> HttpError:
     metrics.series(metrics.INPUTS, STAGE, "refused").inc()
     metrics.series(metrics.REFUSALS, STAGE, Reason.TOO_LARGE).inc()
-    return Problem(413, f"Nothing could be used: {message}", [Refusal(reason=Reason.TOO_LARGE, message=message)])
+    return HttpError(413, f"Nothing could be used: {message}", [Refusal(reason=Reason.TOO_LARGE, message=message)])

@@ -4,12 +4,12 @@ from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 from pydantic import BaseModel, JsonValue
 
-from cdrisk.api.problems import Problem
+from cdrisk.api.problems import HttpError
 from cdrisk.api.service import service_of
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.manifest import Manifest
 from cdrisk.contracts.risks import Evidence
-from cdrisk.registry.store import CARD
+from cdrisk.models.registry import CARD
 
 # A card comes from the registry, not from us, so it may show itself and do nothing else.
 CARD_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; sandbox"
@@ -65,5 +65,5 @@ def card(model: str, request: Request) -> HTMLResponse:
     ref = service.model(model).ref
     page = service.panel.registry.files(ref.name, ref.version).get(CARD)
     if page is None:
-        raise Problem(404, "This model has no card.")
+        raise HttpError(404, "This model has no card.")
     return HTMLResponse(page, headers={"Content-Security-Policy": CARD_POLICY})

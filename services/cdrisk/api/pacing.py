@@ -7,8 +7,8 @@ from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from cdrisk.scoring.answers import Answer, Ask
-from cdrisk.scoring.assess import assess
+from cdrisk.engine.answers import Answer, Query
+from cdrisk.engine.assess import assess
 
 TURN_BYTES = 16 * 1024
 # About one patient. It costs little more than the turn that it would wait for.
@@ -38,21 +38,21 @@ class SharedAssessment:
     """Runs each model once for all the requests that are waiting."""
 
     def __init__(self) -> None:
-        self._waiting: list[tuple[list[Ask], asyncio.Future[list[Answer]]]] = []
+        self._waiting: list[tuple[list[Query], asyncio.Future[list[Answer]]]] = []
 
-    def __call__(self, asks: list[Ask]) -> asyncio.Future[list[Answer]]:
+    def __call__(self, queries: list[Query]) -> asyncio.Future[list[Answer]]:
         loop = asyncio.get_running_loop()
         if not self._waiting:
             loop.call_soon(self._assess)
-        self._waiting.append((asks, future := loop.create_future()))
+        self._waiting.append((queries, future := loop.create_future()))
         return future
 
     def _assess(self) -> None:
         waiting, self._waiting = [request for request in self._waiting if not request[1].cancelled()], []
-        answers = assess((ask for asks, _ in waiting for ask in asks), datetime.now(UTC))
+        answers = assess((query for queries, _ in waiting for query in queries), datetime.now(UTC))
         try:
-            for asks, future in waiting:
-                future.set_result(list(islice(answers, len(asks))))
+            for queries, future in waiting:
+                future.set_result(list(islice(answers, len(queries))))
         except Exception as error:
             for _, future in waiting:
                 if not future.done():

@@ -16,7 +16,7 @@ class ErrorBody(BaseModel):
     refused: list[Refusal] = []
 
 
-class Problem(Exception):
+class HttpError(Exception):
     def __init__(
         self,
         status: int,
@@ -28,11 +28,11 @@ class Problem(Exception):
         self.body = ErrorBody(detail=detail, refused=list(refused[:REFUSALS_SHOWN]))
 
 
-def busy(detail: str) -> Problem:
-    return Problem(429, f"{detail} Try again.", headers={"Retry-After": "1"})
+def busy(detail: str) -> HttpError:
+    return HttpError(429, f"{detail} Try again.", headers={"Retry-After": "1"})
 
 
-def problem_response(problem: Problem) -> Response:
+def problem_response(problem: HttpError) -> Response:
     return Response(problem.body.model_dump_json(), problem.status, problem.headers, "application/json")
 
 

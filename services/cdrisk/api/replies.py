@@ -30,8 +30,8 @@ class Replies:
     def __init__(self) -> None:
         self._held = 0
 
-    def admit(self, reply: Reply) -> None:
-        """Raises Problem. An answer that is alone, or of one piece, always goes."""
+    def check_memory(self, reply: Reply) -> None:
+        """Raises HttpError. An answer that is alone, or of one piece, always goes."""
         if self._held and len(reply.body) > PIECE_BYTES and self._held + len(reply.body) > HELD_BYTES:
             raise busy("Answers that have not been read hold the server's memory.")
 

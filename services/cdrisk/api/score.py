@@ -9,7 +9,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from cdrisk.api.lanes import ON_LOOP
-from cdrisk.api.problems import Problem
+from cdrisk.api.problems import HttpError
 from cdrisk.api.service import Scored, service_of
 from cdrisk.api.uploads import upload_of
 from cdrisk.contracts.errors import Reason, Refusal
@@ -101,7 +101,7 @@ def _respond(scored: Scored, media_type: str) -> Response:
     risks, decoded = scored.risks, scored.decoded
     if decoded.refusals and not risks and not decoded.is_usable:
         status = 413 if decoded.refusals[0].reason == Reason.TOO_LARGE else 422
-        raise Problem(status, f"Nothing could be used: {decoded.refusals[0].message}", decoded.refusals)
+        raise HttpError(status, f"Nothing could be used: {decoded.refusals[0].message}", decoded.refusals)
     if (form := MEDIA_TYPES[media_type]) == "json":
         body = json.encode({"risks": risks, "refused": [refusal.model_dump() for refusal in decoded.refusals]})
     else:
@@ -119,5 +119,5 @@ def _negotiate(accept: str) -> str:
         if media_type in MEDIA_TYPES and quality.strip("0."):
             offers.append((quality.rstrip("0."), media_type))
     if not offers:
-        raise Problem(406, f"Accept one of {', '.join(MEDIA_TYPES)}.")
+        raise HttpError(406, f"Accept one of {', '.join(MEDIA_TYPES)}.")
     return max(offers, key=lambda offer: offer[0])[1]

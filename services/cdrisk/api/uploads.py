@@ -8,13 +8,13 @@ from fastapi import Request
 from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 
-from cdrisk.api.problems import Problem
+from cdrisk.api.problems import HttpError
 from cdrisk.api.sweeper import Sweeper
 from cdrisk.contracts.errors import Reason, Refusal, Refused
 from cdrisk.formats.budget import checkpoint
 from cdrisk.formats.readers import read
 from cdrisk.formats.sidecars import context_with
-from cdrisk.formats.source import Context, Found, Item, Items, PassedOver, Source
+from cdrisk.formats.source import Context, Found, Item, Items, PassedOver, Repeated, Source
 from cdrisk.formats.spectra.archives import shared_names
 from cdrisk.formats.spectra.reader import read as read_spectra
 from cdrisk.formats.spectra.reader import recognises as holds_spectra
@@ -33,12 +33,12 @@ class Upload:
             try:
                 context = context_with(context.site, _copy(self.samples), _copy(self.taxonomy), self.method)
             except Refused as refused:
-                raise Problem(422, "The sample sheet or taxonomy cannot be read.", [refused.refusal]) from None
+                raise HttpError(422, "The sample sheet or taxonomy cannot be read.", [refused.refusal]) from None
         yield from read(self.files[0], context) if len(self.files) == 1 else _several(self.files, context)
 
 
 def _several(files: list[Source], context: Context) -> Items:
-    """A form drops the folders that told `A/1.txt` from `B/1.txt`, which would pass for replicates. Raises Problem."""
+    """A form drops the folders that told `A/1.txt` from `B/1.txt`, which would pass for replicates."""
     isolates: dict[tuple[str | None, ...], tuple[int, set[str]]] = {}
     shared = shared_names(_one_by_one(files)) if any(source.data.startswith(ZIP) for source in files) else frozenset()
     for number, source in enumerate(_one_by_one(files), 1):
@@ -76,18 +76,18 @@ def _read(source: Source, context: Context, shared: frozenset[str]) -> Items:
         yield refused.refusal
 
 
-def _namesakes(first: int, second: int) -> Problem:
+def _namesakes(first: int, second: int) -> HttpError:
     message = (
         "have one name and different spectra, so they may be of two isolates. "
         "Name each after its isolate, and replicates by their spots, as in S1_0_A1 and S1_0_A2"
     )
     refusal = Refusal(reason=Reason.AMBIGUOUS, message=f"two files {message}", where=f"file {second}")
-    return Problem(422, f"Files {first} and {second} {message}.", [refusal])
+    return HttpError(422, f"Files {first} and {second} {message}.", [refusal])
 
 
 def _in_file(item: Item, number: int) -> Item:
     """By number, as a file's name may be a patient's."""
-    if isinstance(item, PassedOver):
+    if isinstance(item, PassedOver | Repeated):
         return item
     where = f"file {number}, {item.where}".removesuffix(", ")
     return item.model_copy(update={"where": where}) if isinstance(item, Refusal) else item._replace(where=where)
@@ -99,7 +99,7 @@ async def upload_of(request: Request) -> Upload:
     try:
         return await _form(request)
     except HTTPException as error:
-        raise Problem(400, "The form is malformed, or has over 1,000 files.") from error
+        raise HttpError(400, "The form is malformed, or has over 1,000 files.") from error
 
 
 async def _form(request: Request) -> Upload:
@@ -112,7 +112,7 @@ async def _form(request: Request) -> Upload:
         files, samples, taxonomy = [await sources(field) for field in ("files", "samples", "taxonomy")]
         method = form.get("method")
     if not files:
-        raise Problem(422, "The form has no file in its field `files`.")
+        raise HttpError(422, "The form has no file in its field `files`.")
     return Upload(
         files,
         next(iter(samples), None),

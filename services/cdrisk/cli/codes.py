@@ -5,8 +5,8 @@ import orjson
 
 from cdrisk.cli.options import bootstrap_option, json_option, settings_with
 from cdrisk.cli.output import write_lines, write_table
-from cdrisk.features.analytes import SITE_CHOICES
-from cdrisk.features.catalogue import Catalogue
+from cdrisk.clinical.labs.analytes import SITE_CHOICES
+from cdrisk.clinical.labs.catalogue import Catalogue
 
 Row = dict[str, str | int]
 

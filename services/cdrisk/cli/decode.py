@@ -7,10 +7,10 @@ from msgspec import json, structs
 from cdrisk.cli.files import Files, takes_files
 from cdrisk.cli.options import json_option
 from cdrisk.cli.output import say, write_lines, write_table
+from cdrisk.clinical.charts.changes import is_change
+from cdrisk.clinical.charts.versions import says_anything
 from cdrisk.contracts.errors import Doubt
 from cdrisk.contracts.observations import UNDATED, ChartUpdate, Observation
-from cdrisk.scoring.changes import is_change
-from cdrisk.scoring.versions import says_anything
 
 _SHOWN = ("analyte", "specimen", "event_id", "value", "comparator", "unit", "status", "reported_at", "spectrum")
 

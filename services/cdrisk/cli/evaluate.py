@@ -6,7 +6,7 @@ import orjson
 from cdrisk.cli.options import EXISTING_FILE, json_option, registry_option, settings_with
 from cdrisk.cli.output import say, write_lines, write_table
 from cdrisk.cli.train import MADE_UP, announce, cohorts_option, promote_option
-from cdrisk.registry.store import CARD, GRAPH, Registry
+from cdrisk.models.registry import CARD, GRAPH, Registry
 
 
 @click.command()

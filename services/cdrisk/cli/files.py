@@ -16,12 +16,12 @@ from cdrisk.contracts.errors import CdriskError, Refusal, Refused
 from cdrisk.contracts.events import LabEvent
 from cdrisk.contracts.observations import ChartUpdate
 from cdrisk.contracts.settings import Settings
+from cdrisk.engine.facts import Facts, decode_part
+from cdrisk.engine.references import References
 from cdrisk.formats.coded import TEST_TRAFFIC
-from cdrisk.formats.decode import Decoded, decode_part
 from cdrisk.formats.readers import read, read_path
 from cdrisk.formats.sidecars import context_with
 from cdrisk.formats.source import Source
-from cdrisk.formats.whole import Whole
 
 _OPTIONS = (
     click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, allow_dash=True, path_type=Path)),
@@ -43,7 +43,7 @@ class Files:
     method: str | None = None
     refusals: list[Refusal] = field(default_factory=list, init=False)
 
-    def decode(self, accepted: list[LabEvent] | None = None) -> Decoded:
+    def decode(self, accepted: list[LabEvent] | None = None) -> Facts:
         """Names each refusal on stderr. With `accepted`, the events are for the stream, and are added to it."""
         sheet, taxonomy = (Source(p.read_bytes(), p.name, p) if p else None for p in (self.samples, self.taxonomy))
         try:
@@ -51,9 +51,9 @@ class Files:
         except Refused as refused:
             raise CdriskError(describe(refused.refusal)) from None
         context = replace(context, is_stream=accepted is not None)
-        every, whole, now, given = Decoded(), Whole(context), datetime.now(UTC), frozenset(self.paths)
+        every, whole, now, given = Facts(), References(context), datetime.now(UTC), frozenset(self.paths)
 
-        def add(decoded: Decoded, prefix: str) -> None:
+        def add(decoded: Facts, prefix: str) -> None:
             self.report(decoded.refusals, prefix)
             every.updates += decoded.updates
             every.passed_over += decoded.passed_over
@@ -88,7 +88,7 @@ class Files:
             say(f"Items passed over, such as results with unknown codes: {count:,}. `cdrisk decode` lists them.")
         return decoded.updates
 
-    def _is_a_trial(self, decoded: Decoded) -> bool:
+    def _is_a_trial(self, decoded: Facts) -> bool:
         """Whoever names a file of test messages alone wants it read. Nothing here reaches a live chart."""
         is_unset = "accept_test_traffic" not in self.settings.model_fields_set
         return is_unset and not decoded.updates and TEST_TRAFFIC in decoded.passed_over

@@ -12,7 +12,7 @@ from cdrisk.cli.output import printable, say, write_lines, write_table
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.inputs import LabInput, ProfileInput
 from cdrisk.contracts.manifest import AnyInput
-from cdrisk.registry.store import CARD, SHIPPED, Registry
+from cdrisk.models.registry import CARD, SHIPPED, Registry
 
 reference_argument = click.argument("reference", metavar="NAME[@VERSION]")
 

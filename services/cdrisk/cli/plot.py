@@ -7,8 +7,8 @@ from cdrisk.cli.options import registry_option
 from cdrisk.cli.output import say
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.spectrum_input import SpectrumInput
-from cdrisk.formats.spectra.plot import spectra_svg
-from cdrisk.registry.store import Registry
+from cdrisk.inputs.spectrum.plot import spectra_svg
+from cdrisk.models.registry import Registry
 
 MOST_SPECTRA = 400
 

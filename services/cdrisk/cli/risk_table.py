@@ -5,8 +5,8 @@ import textwrap
 import click
 
 from cdrisk.cli.output import printable
+from cdrisk.clinical.wording.phrases import describe_contribution, describe_outcome, describe_whole_basis
 from cdrisk.contracts.risks import Risk
-from cdrisk.formats.phrases import describe_contribution, describe_outcome, describe_whole_basis
 
 WIDTH = 60
 HEADER = ("PATIENT", "QUESTION", "ANSWER", "WHY")

@@ -16,11 +16,11 @@ from cdrisk.cli.output import say, write_lines, write_table
 from cdrisk.contracts.observations import Identity
 from cdrisk.contracts.risks import Risk
 from cdrisk.contracts.settings import OutputFormat
+from cdrisk.engine.assess import assess, chart_all, in_order, queries_of
+from cdrisk.engine.questions import Question, arrange
 from cdrisk.formats.tables import risk_csv
 from cdrisk.formats.writers import risk_writer
-from cdrisk.registry.store import Registry
-from cdrisk.scoring.assess import asks_of, assess, chart_all, in_order
-from cdrisk.scoring.questions import Question, arrange
+from cdrisk.models.registry import Registry
 
 JOB_PATIENTS = 1_000
 
@@ -47,8 +47,8 @@ def score(files: Files, model: str | None, registry: Path | None, as_json: bool,
     patients, answered = in_order(ward), 0
 
     def answer(some: list[Identity]) -> tuple[int, list[Any]]:
-        found = list(assess(asks_of(ward, questions, some), now))
-        return len({one.ask.patient for one in found}), [show(one.risk) for one in found]
+        found = list(assess(queries_of(ward, questions, some), now))
+        return len({one.query.patient for one in found}), [show(one.risk) for one in found]
 
     def shown() -> Iterator[Any]:
         nonlocal answered

@@ -8,7 +8,7 @@ from cdrisk.cli.options import json_option, registry_option, settings_with
 from cdrisk.cli.output import printable, progress, say, write_lines, write_table
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.manifest import Manifest
-from cdrisk.registry.store import CARD, Registry
+from cdrisk.models.registry import CARD, Registry
 
 MADE_UP = "The patients are made up, so these figures check the method and are not performance."
 

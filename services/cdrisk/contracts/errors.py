@@ -72,5 +72,5 @@ class Unusable(Refused):
         self.doubt, self.likely_unit = doubt, likely_unit
 
 
-class Unfit(Exception):
+class Abstention(Exception):
     """A model cannot use this input. The message becomes the reason of an abstention."""

@@ -49,7 +49,7 @@ class Identity(Struct, frozen=True, order=True, gc=False):
 NOBODY = Identity("", "")
 
 
-class TidyProfile(Struct, frozen=True, omit_defaults=True, gc=False):
+class ChartedProfile(Struct, frozen=True, omit_defaults=True, gc=False):
     """A profile with each read counted once, under its short lineage or its label in the OTU `reference`."""
 
     method: str
@@ -82,7 +82,7 @@ class Observation(Struct, omit_defaults=True, gc=False):
     status: Status = _always_written("final")
     reported_at: datetime | None = None
     birth_date: date | None = None
-    profile: TidyProfile | None = None
+    profile: ChartedProfile | None = None
     spectrum: Spectrum | None = None
     doubt: str | None = field(default=None, name="problem")
     """A `Doubt`. In records of release 0.2.0, it is a sentence."""

@@ -32,7 +32,7 @@ _EXCESS: dict[Measure, str] = {
 }
 
 
-class Room(NamedTuple):
+class Allowance(NamedTuple):
     """The most of each measure that an input may come to."""
 
     unpacked: int
@@ -48,7 +48,7 @@ class Room(NamedTuple):
     kept: int
 
     @classmethod
-    def of(cls, size: int) -> "Room":
+    def of(cls, size: int) -> "Allowance":
         """Enough for an ordinary input of `size` bytes."""
         unpacked = EXPANSION * size
         return cls(
@@ -74,7 +74,7 @@ class Room(NamedTuple):
 
 
 # Whoever gives a local file owns the machine, so only what is plainly a mistake is refused.
-LOCAL = Room(
+LOCAL = Allowance(
     unpacked=limits.UNPACKED_BYTES,
     archived=limits.UNPACKED_BYTES,
     text=sys.maxsize,
@@ -96,8 +96,8 @@ class Stopped(Exception):
 class Budget:
     """Within its `with` block, all that is read has this room and this time, and can be called off."""
 
-    def __init__(self, room: Room, seconds: float) -> None:
-        self.room, self.seconds = room, seconds
+    def __init__(self, allowance: Allowance, seconds: float) -> None:
+        self.allowance, self.seconds = allowance, seconds
         self.is_called_off = False
 
     def call_off(self, *_: object) -> None:
@@ -120,25 +120,25 @@ def checkpoint() -> None:
         raise Stopped(f"this takes over {budget.seconds:g} seconds: split it")
 
 
-def room_for(source: Source) -> Room:
+def allowance_for(source: Source) -> Allowance:
     if budget := _BUDGET.get():
-        return budget.room
-    return LOCAL if source.path else room_for_size(len(source.data))
+        return budget.allowance
+    return LOCAL if source.path else allowance_for_size(len(source.data))
 
 
-def room_for_size(size: int) -> Room:
+def allowance_for_size(size: int) -> Allowance:
     """Of a record or a request. A small one may be packed well, so it has the room of the largest record."""
-    return Room.of(max(size, limits.RECORD_BYTES))
+    return Allowance.of(max(size, limits.RECORD_BYTES))
 
 
-def within(room: Room, items: Iterable[Item]) -> Items:
-    """What a reader yields, while the memory that it will take stays in the room. Raises as `Room.check` does."""
+def within(allowance: Allowance, items: Iterable[Item]) -> Items:
+    """What a reader yields, while the memory that it will take stays in the room. Raises as `Allowance.check` does."""
     kept = 0
     for item in items:
-        room.check("kept", kept := kept + _weight(item))
-        if kept > room.kept // 4 and (budget := _BUDGET.get()):
+        allowance.check("kept", kept := kept + _weight(item))
+        if kept > allowance.kept // 4 and (budget := _BUDGET.get()):
             # What is kept and what the next file of a form unpacks to share one memory.
-            budget.room = min(budget.room, room_for_size(0)._replace(kept=room.kept))
+            budget.allowance = min(budget.allowance, allowance_for_size(0)._replace(kept=allowance.kept))
         yield item
 
 

@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
+from cdrisk.clinical.labs.analytes import ANALYTES, LOOK_ALIKES
+from cdrisk.clinical.labs.catalogue import Catalogue
+from cdrisk.clinical.labs.specimens import is_blood_code, is_other_material, names_other_material, names_serum
+from cdrisk.clinical.labs.suspects import is_of_other_specimen, may_be_a_result, name_under
 from cdrisk.contracts import limits
 from cdrisk.contracts.errors import Doubt, Reason, Refusal, Refused
 from cdrisk.contracts.events import LabEvent, Result, Status
-from cdrisk.features.analytes import ANALYTES, LOOK_ALIKES
-from cdrisk.features.catalogue import Catalogue
-from cdrisk.features.suspects import is_of_other_specimen, may_be_a_result, name_under
 from cdrisk.formats.native import refusal_of
 from cdrisk.formats.source import Found, Items, PassedOver
-from cdrisk.formats.specimens import is_blood_code, is_other_material, names_other_material, names_serum
 
 TEST_TRAFFIC = PassedOver("test traffic", "to read it, set CDRISK_ACCEPT_TEST_TRAFFIC=true")
 NO_RESULT_YET = PassedOver("pending", "tests that have no result")
@@ -38,7 +38,7 @@ class Test(NamedTuple):
     """Set where the code is not mapped, and `analyte` is only what the test may be."""
 
 
-class Fault(NamedTuple):
+class DoubtCause(NamedTuple):
     """Why a reader puts a result in doubt. The message follows the analyte's name."""
 
     doubt: Doubt
@@ -46,12 +46,12 @@ class Fault(NamedTuple):
     message: str
 
 
-MIXED_SPECIMENS = Fault(
+MIXED_SPECIMENS = DoubtCause(
     Doubt.UNKNOWN_SPECIMEN,
     Reason.AMBIGUOUS,
     "may be of blood or of another specimen of its order: send its LOINC code, or one specimen",
 )
-_NO_STATUS = Fault(Doubt.UNKNOWN_STATUS, Reason.MALFORMED, "has no status that says whether it is final")
+_NO_STATUS = DoubtCause(Doubt.UNKNOWN_STATUS, Reason.MALFORMED, "has no status that says whether it is final")
 
 
 def test_of(
@@ -160,7 +160,7 @@ def found(where: str, **fields: Any) -> Found | Refusal:
         return refusal_of(error, where)
 
 
-def version_of(result: Result, status: Status | None, fault: Fault | None, where: str, **fields: Any) -> Items:
+def version_of(result: Result, status: Status | None, fault: DoubtCause | None, where: str, **fields: Any) -> Items:
     """One version of a result. With a fault, it is refused and still charted, as a doubt."""
     if status is None:
         status, fault = "final", fault or _NO_STATUS

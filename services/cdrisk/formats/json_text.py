@@ -8,7 +8,7 @@ import orjson
 
 from cdrisk.contracts import limits
 from cdrisk.contracts.errors import Reason, Refusal, Refused
-from cdrisk.formats.budget import Room, room_for
+from cdrisk.formats.budget import Allowance, allowance_for
 from cdrisk.formats.source import Source
 
 BOM = b"\xef\xbb\xbf"
@@ -19,15 +19,15 @@ _COSTS = {b"{": 200, b"[": 120, b",": 40, b":": 40, b'"': 15}
 _HIGHEST_COST = max(_COSTS.values())
 
 
-def parse_json(data: bytes, room: Room | None = None) -> Any:
+def parse_json(data: bytes, allowance: Allowance | None = None) -> Any:
     """Without `room`, it has that of a record or a request. Raises Refused."""
-    _check_cost(data, room or room_for(Source(data)))
+    _check_cost(data, allowance or allowance_for(Source(data)))
     return _parse(data)
 
 
-def _check_cost(data: bytes, room: Room) -> None:
-    if len(data) * _HIGHEST_COST > room.parsed:
-        room.check("parsed", len(data) + sum(data.count(mark) * cost for mark, cost in _COSTS.items()))
+def _check_cost(data: bytes, allowance: Allowance) -> None:
+    if len(data) * _HIGHEST_COST > allowance.parsed:
+        allowance.check("parsed", len(data) + sum(data.count(mark) * cost for mark, cost in _COSTS.items()))
 
 
 def _parse(data: bytes, where: str = "") -> Any:
@@ -45,14 +45,14 @@ def _parse(data: bytes, where: str = "") -> Any:
 
 def json_documents(source: Source) -> Iterable[tuple[str, Any] | Refusal]:
     """Each document with its position. A bad line costs no other. Raises Refused."""
-    data, room = source.data.removeprefix(BOM), room_for(source)
-    _check_cost(data, room)
+    data, allowance = source.data.removeprefix(BOM), allowance_for(source)
+    _check_cost(data, allowance)
     try:
         whole = _parse(data)
     except Refused:
         if not _WHOLE_LINE.search(data.strip()):
             raise
-        room.check("rows", max(data.count(b"\n"), data.count(b"\r")))
+        allowance.check("rows", max(data.count(b"\n"), data.count(b"\r")))
         return _lines(data)
     if isinstance(whole, list):
         return ((f"item {number}", item) for number, item in enumerate(whole, 1))

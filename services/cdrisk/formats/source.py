@@ -7,10 +7,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from cdrisk.clinical.labs.catalogue import Catalogue
 from cdrisk.contracts.errors import Reason, Refusal, Refused
 from cdrisk.contracts.events import LabEvent, validate_event
 from cdrisk.contracts.site import Site
-from cdrisk.features.catalogue import Catalogue
 
 # The authority of a sample that no sheet maps, so that it never joins a real patient's chart.
 UNMAPPED = "unmapped-sample"
@@ -110,5 +110,12 @@ class PassedOver(NamedTuple):
     """It may be a C. difficile test, a WBC or a creatinine, and is refused too."""
 
 
-Item = Found | Refusal | PassedOver | SamePatient | Page
+class Repeated(NamedTuple):
+    """Many rows of a table were passed over for one reason."""
+
+    note: PassedOver
+    times: int
+
+
+Item = Found | Refusal | PassedOver | Repeated | SamePatient | Page
 Items = Iterator[Item]

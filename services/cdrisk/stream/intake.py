@@ -9,8 +9,8 @@ from kafka import TopicPartition
 from cdrisk.contracts import limits
 from cdrisk.contracts.errors import Reason, Refusal, Refused
 from cdrisk.contracts.settings import Settings
-from cdrisk.formats.budget import Budget, Stopped, room_for_size, within
-from cdrisk.formats.decode import Decoded, TooManyEvents, at_most, decode
+from cdrisk.engine.facts import Facts, TooManyEvents, at_most, decode
+from cdrisk.formats.budget import Budget, Stopped, allowance_for_size, within
 from cdrisk.formats.readers import read
 from cdrisk.formats.source import Context, Items, Source
 from cdrisk.stream.batch import Batch, internal_fault, source_of
@@ -21,7 +21,7 @@ from cdrisk.telemetry import metrics
 
 RESENT_HEADER = "cdrisk-resent"
 READ_SECONDS = 30
-_ROOM = room_for_size(limits.RECORD_BYTES)
+_ALLOWANCE = allowance_for_size(limits.RECORD_BYTES)
 
 
 class Intake:
@@ -62,14 +62,14 @@ def is_resent(record: Record) -> bool:
     return bool(record.headers) and RESENT_HEADER in dict(record.headers)
 
 
-def decode_record(record: Record, context: Context, now: datetime) -> Decoded:
+def decode_record(record: Record, context: Context, now: datetime) -> Facts:
     if is_unread(record):
         return _too_large(f"its Kafka batch unpacks to over {limits.BATCH_BYTES:,} bytes: send smaller batches")
     value = record.value or b""
     if len(value) > limits.RECORD_BYTES:
         return _too_large(f"it is over {limits.RECORD_BYTES:,} bytes")
     try:
-        with Budget(_ROOM, READ_SECONDS):
+        with Budget(_ALLOWANCE, READ_SECONDS):
             return decode(items_of(value, context), context, now)
     except TooManyEvents:
         most = limits.EVENTS_PER_RECORD
@@ -77,15 +77,15 @@ def decode_record(record: Record, context: Context, now: datetime) -> Decoded:
     except Stopped as stopped:
         return _too_large(str(stopped))
     except Exception as error:
-        return Decoded(refusals=[internal_fault(record, error)])
+        return Facts(refusals=[internal_fault(record, error)])
 
 
 def items_of(value: bytes, context: Context) -> Items:
-    """Raises TooManyEvents, and as `Room.check` does."""
-    return within(_ROOM, at_most(limits.EVENTS_PER_RECORD, read(Source(value), context)))
+    """Raises TooManyEvents, and as `Allowance.check` does."""
+    return within(_ALLOWANCE, at_most(limits.EVENTS_PER_RECORD, read(Source(value), context)))
 
 
-def mark_source(decoded: Decoded, record: Record, resent_at: int | None) -> None:
+def mark_source(decoded: Facts, record: Record, resent_at: int | None) -> None:
     """So that a dead letter, once it is sent again, replaces the doubts that it left."""
     source = blake2b(record.value or b"", digest_size=8).hexdigest()
     for observation in (one for update in decoded.updates for one in update.observations):
@@ -93,5 +93,5 @@ def mark_source(decoded: Decoded, record: Record, resent_at: int | None) -> None
             observation.source, observation.resent_at = source, resent_at
 
 
-def _too_large(why: str) -> Decoded:
-    return Decoded(refusals=[Refusal(reason=Reason.TOO_LARGE, message=f"the record is too large, as {why}")])
+def _too_large(why: str) -> Facts:
+    return Facts(refusals=[Refusal(reason=Reason.TOO_LARGE, message=f"the record is too large, as {why}")])

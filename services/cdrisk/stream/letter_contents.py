@@ -8,7 +8,7 @@ from typing import NamedTuple
 from cdrisk.contracts import limits
 from cdrisk.contracts.dead_letters import DeadLetter
 from cdrisk.contracts.errors import Refused
-from cdrisk.formats.decode import TooManyEvents, decode
+from cdrisk.engine.facts import TooManyEvents, decode
 from cdrisk.formats.source import Context, Found, Item
 from cdrisk.stream.bus import Bus
 from cdrisk.stream.dead_letters import payload_of

@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 from kafka import TopicPartition
 
+from cdrisk.clinical.episodes import LEAD_IN
 from cdrisk.contracts.errors import CdriskError, Doubt
 from cdrisk.contracts.observations import CHART, UNDATED, ChartUpdate, Observation, PartitionState
-from cdrisk.scoring.spans import LEAD_IN
 from cdrisk.stream.bus import Bus, Record
 from cdrisk.stream.ledger import Ledger, read_ledgers
 from cdrisk.stream.stamps import has_state

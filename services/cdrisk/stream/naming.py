@@ -7,11 +7,11 @@ from zoneinfo import ZoneInfo
 
 from msgspec.structs import asdict, replace
 
+from cdrisk.clinical.charts.patients import Patients
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.observations import ChartUpdate, Identity, Merge, Naming, PartitionState
 from cdrisk.contracts.settings import Settings
 from cdrisk.formats.source import Context
-from cdrisk.scoring.ward import Ward
 from cdrisk.stream.bus import Bus
 from cdrisk.stream.intake import decode_record
 from cdrisk.stream.ledger import Ledger
@@ -112,7 +112,7 @@ def moved(patient: Identity, renamed: Mapping[str, str]) -> Identity:
 
 
 def carry_over(
-    ward: Ward, patients: Collection[Identity], renamed: Mapping[str, str], now: datetime
+    ward: Patients, patients: Collection[Identity], renamed: Mapping[str, str], now: datetime
 ) -> Iterator[ChartUpdate]:
     """The merges that take charts, and aliases, to their authority's new name."""
     for patient in patients:

@@ -14,11 +14,11 @@ from prometheus_client import Counter
 from cdrisk.contracts.errors import CdriskError, Refusal, Refused
 from cdrisk.contracts.observations import PartitionState
 from cdrisk.contracts.risks import Risk
+from cdrisk.engine.answers import BATCH, Answer, Query, answer
+from cdrisk.engine.follow import Follower
+from cdrisk.engine.questions import Question
 from cdrisk.formats.hl7v2.writer import write_risk as write_oru
 from cdrisk.formats.writers import risk_writer
-from cdrisk.scoring.answers import BATCH, Answer, Ask, answer
-from cdrisk.scoring.follow import Follower
-from cdrisk.scoring.questions import Question
 from cdrisk.stream.batch import Batch, internal_fault
 from cdrisk.stream.bus import Bus, Offsets, Record, partition_of, patient_key
 from cdrisk.stream.ledger import entry_message, read_ledgers, state_message
@@ -28,7 +28,7 @@ from cdrisk.stream.stored import chart_update
 from cdrisk.stream.transaction import Message
 from cdrisk.telemetry import metrics
 from cdrisk.telemetry.logs import log
-from cdrisk.telemetry.panel import Panel
+from cdrisk.wiring import LiveEngine
 
 # Where the risks topic is in FHIR or HL7 v2, this header holds the same risk as JSON.
 RISK_HEADER = "cdrisk-risk"
@@ -39,13 +39,13 @@ class _Step(Struct, gc=False):
     follower: Follower
     now: float
     sent_at: float
-    asks: list[Ask]
+    queries: list[Query]
 
 
 class Score:
     name = "score"
 
-    def __init__(self, bus: Bus, panel: Panel, note_progress: Callable[[], None]) -> None:
+    def __init__(self, bus: Bus, panel: LiveEngine, note_progress: Callable[[], None]) -> None:
         self._note_progress = note_progress
         self._bus, self._panel, self._settings = bus, panel, bus.settings
         self.topics = [bus.settings.observations_topic]
@@ -88,12 +88,14 @@ class Score:
             first = PartitionState(present_naming(self._settings), marks=marks[number])
             state = self._states[number] = under_settings(stored or first, self._settings)
             if state != stored:
-                ward = follower.ward
-                for update in carry_over(ward, [*ward.charts, *ward.aliases], state.renamed, datetime.now(UTC)):
+                patients = follower.patients
+                for update in carry_over(
+                    patients, [*patients.charts, *patients.aliases], state.renamed, datetime.now(UTC)
+                ):
                     batch.chart(update)
                 batch.add(state_message(state, number, self._settings))
         self.followers = self.followers | followers
-        charts = sum(len(follower.ward.charts) for follower in followers.values())
+        charts = sum(len(follower.patients.charts) for follower in followers.values())
         log.info("replayed", partitions=numbers, charts=charts, seconds=round(time.monotonic() - started, 2))
 
     def process(self, polled: Mapping[TopicPartition, Sequence[Record]], batch: Batch) -> None:
@@ -107,28 +109,28 @@ class Score:
             number, follower = part.partition, self.followers[part.partition]
             for entry in follower.settle(batch.taken[part].timestamp / 1000):
                 batch.add(entry_message(entry, number, self._settings))
-            state = replace(self._states[number], marks=marks[part] if follower.ward.charts else ())
+            state = replace(self._states[number], marks=marks[part] if follower.patients.charts else ())
             if state != self._states[number]:
                 self._states[number] = state
                 batch.add(state_message(state, number, self._settings))
 
     def _fold(self, record: Record, batch: Batch) -> _Step | None:
         follower, now = self.followers[record.partition], record.timestamp / 1000
-        asks: list[Ask] = []
+        queries: list[Query] = []
         refusals: list[Refusal] = []
         try:
             state = self._states[record.partition]
             update = with_loss(chart_update(record), state)
             step = follower.follow(update, now, self._questions)
-            asks, refusals = step.asks, step.refusals
+            queries, refusals = step.queries, step.refusals
             for forward in step.forwards:
                 batch.chart(forward)
             # Records under an authority's old name may still be on their way.
             if state.renamed:
                 at = datetime.fromtimestamp(now, UTC)
-                for move in carry_over(follower.ward, [update.patient], state.renamed, at):
+                for move in carry_over(follower.patients, [update.patient], state.renamed, at):
                     batch.chart(move)
-            batch.work += len(asks)
+            batch.work += len(queries)
         except Refused as refused:
             refusals.append(refused.refusal)
         except CdriskError:
@@ -136,16 +138,16 @@ class Score:
         except Exception as error:
             refusals.append(internal_fault(record, error))
         batch.end(self.name, record, refusals, used=True)
-        return _Step(follower, now, update.sent_at or now, asks) if asks else None
+        return _Step(follower, now, update.sent_at or now, queries) if queries else None
 
     def _answer(self, steps: list[_Step], batch: Batch) -> None:
-        answers, live = iter(answer([ask for step in steps for ask in step.asks])), []
+        answers, live = iter(answer([query for step in steps for query in step.queries])), []
         for step in steps:
-            of_step = list(islice(answers, len(step.asks)))
+            of_step = list(islice(answers, len(step.queries)))
             step.follower.notify(of_step, step.now)
-            key = patient_key(of_step[0].ask.patient)
+            key = patient_key(of_step[0].query.patient)
             for found in of_step:
-                if found.ask.case.question.is_shadow:
+                if found.query.case.question.is_shadow:
                     self._emit_shadow(found, of_step, key, batch)
                 else:
                     self._emit(found, step.follower, key, batch)
@@ -162,10 +164,10 @@ class Score:
             batch.audited.append(risk)
 
     def _emit_shadow(self, shadow: Answer, beside: Sequence[Answer], key: bytes, batch: Batch) -> None:
-        live = [found for found in beside if not found.ask.case.question.is_shadow]
+        live = [found for found in beside if not found.query.case.question.is_shadow]
         batch.add(Message(self._settings.shadow_topic, key, json.encode(shadow.risk)))
         batch.counts[metrics.series(SHADOW, shadow.model.ref.name, _agreement(shadow.risk, live))] += 1
-        metrics.count_failures(shadow.ask.declined, batch.counts)
+        metrics.count_failures(shadow.query.declined, batch.counts)
 
 
 def _agreement(shadow: Risk, live: Sequence[Answer]) -> str:

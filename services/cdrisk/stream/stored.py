@@ -7,7 +7,7 @@ from typing import TypeVar
 from msgspec import Struct, json
 
 from cdrisk.contracts.errors import CdriskError, Reason, Refused
-from cdrisk.contracts.observations import FORMAT_VERSION, ChartUpdate, Stored, TidyProfile
+from cdrisk.contracts.observations import FORMAT_VERSION, ChartedProfile, ChartUpdate, Stored
 from cdrisk.stream.bus import Record
 
 Kind = TypeVar("Kind", bound=Stored)
@@ -42,5 +42,5 @@ def chart_update(record: Record) -> ChartUpdate:
         one.code = one.code and _shared(one.code)
         if profile := one.profile:
             abundances = dict(zip(map(_shared, profile.abundances), profile.abundances.values(), strict=True))
-            one.profile = TidyProfile(_shared(profile.method), abundances, profile.reference)
+            one.profile = ChartedProfile(_shared(profile.method), abundances, profile.reference)
     return update

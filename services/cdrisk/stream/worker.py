@@ -25,7 +25,7 @@ from cdrisk.stream.topics import Layout, check_topics
 from cdrisk.telemetry import metrics
 from cdrisk.telemetry.audit import AuditTrail
 from cdrisk.telemetry.logs import log, trace_of
-from cdrisk.telemetry.panel import Panel
+from cdrisk.wiring import LiveEngine
 
 CHECK_SECONDS = 1
 SILENT_SECONDS = 5
@@ -45,7 +45,7 @@ class Worker(Collector):
     def __init__(
         self,
         bus: Bus,
-        panel: Panel | None,
+        panel: LiveEngine | None,
         *,
         intake: bool = True,
         layout_of: Callable[[Bus, list[str]], Layout] = check_topics,
@@ -138,6 +138,6 @@ class Worker(Collector):
         yield GaugeMetricFamily("cdrisk_worker_ready", "As /readyz.", self.is_ready)
         yield GaugeMetricFamily("cdrisk_last_event_timestamp_seconds", "Or the worker's start.", self._last_event)
         if self._score and self._panel:
-            charts = sum(len(follower.ward.charts) for follower in self._score.followers.values())
+            charts = sum(len(follower.patients.charts) for follower in self._score.followers.values())
             yield GaugeMetricFamily("cdrisk_charts", "Patients' charts in memory.", charts)
             yield from self._panel.collect()

@@ -11,9 +11,9 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
 from cdrisk.contracts.errors import Reason, Refusal
-from cdrisk.registry.model import Model
-from cdrisk.scoring.answers import Answer
-from cdrisk.scoring.verdicts import ModelFailed
+from cdrisk.engine.answers import Answer
+from cdrisk.engine.predictions import ModelFailed
+from cdrisk.models.model import Model
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
 
@@ -58,15 +58,17 @@ def open_model(model: Model) -> None:
 
 
 def count_answers(answers: Iterable[Answer], counts: Counts) -> None:
-    for risk, model, ask in answers:
+    for risk, model, query in answers:
         counts[series(RISKS, risk.question, model.ref.name, risk.status)] += 1
         if risk.notify:
             counts[series(ALERTS, risk.question)] += 1
-        if ask.declined:
-            count_failures(ask.declined, counts)
-        if risk.label and (verdict := ask.verdict) and not verdict.rows.unknown:
+        if query.declined:
+            count_failures(query.declined, counts)
+        if risk.label and (prediction := query.prediction) and not prediction.rows.unknown:
             for column, edges, bins in _drift_bins(model):
-                counts[bins[bisect_left(edges, verdict.score if column is None else verdict.row.item(column))]] += 1
+                counts[
+                    bins[bisect_left(edges, prediction.score if column is None else prediction.row.item(column))]
+                ] += 1
 
 
 def count_unmapped(stage: str, refusals: Iterable[Refusal], counts: Counts) -> None:

@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict
 
+from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.manifest import AnyInput
-from cdrisk.features.arrays import Floats
 from cdrisk.training.arrays import Ints
 from cdrisk.training.learner import Exhibit
 from cdrisk.training.samples import Samples

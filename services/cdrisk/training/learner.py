@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, SerializeAsAny
 
-from cdrisk.features.arrays import Floats
+from cdrisk.contracts.arrays import Floats
 from cdrisk.training.arrays import Bools, Ints
 from cdrisk.training.graph import Value
 from cdrisk.training.plugins import plugin

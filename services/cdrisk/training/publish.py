@@ -1,7 +1,7 @@
 """From a finished study to a version in the registry."""
 
 from cdrisk.contracts.manifest import Manifest
-from cdrisk.registry.store import CARD, Registry
+from cdrisk.models.registry import CARD, Registry
 from cdrisk.training.cards.card import model_card
 from cdrisk.training.evaluation.results import Study
 from cdrisk.training.exporting.export import export

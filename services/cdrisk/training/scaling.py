@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cdrisk.features.arrays import Floats
+from cdrisk.contracts.arrays import Floats
 from cdrisk.training.graph import Value
 from cdrisk.training.table import Table
 

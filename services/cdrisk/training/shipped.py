@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from cdrisk.contracts.errors import CdriskError
-from cdrisk.registry.store import SHIPPED, Registry
+from cdrisk.models.registry import SHIPPED, Registry
 from cdrisk.training.publish import RULES, publish
 from cdrisk.training.recipe import load_recipe
 from cdrisk.training.study import run_study

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cdrisk.features.arrays import Floats
+from cdrisk.contracts.arrays import Floats
 
 # The usual value of each marker, in the catalogue's unit.
 _IMMUNE: dict[str, float] = {

@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
+from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import CdriskError
-from cdrisk.features.arrays import Floats
 from cdrisk.training.arrays import Bools, Ints
 from cdrisk.training.modelling.splits import folds
 

@@ -17,7 +17,7 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 from cdrisk.contracts.errors import CdriskError
-from cdrisk.registry.model import open_session
+from cdrisk.models.model import open_session
 from cdrisk.training.exporting.parity import check_parity, margins_graph, run_graph
 from cdrisk.training.graph import Graph
 from cdrisk.training.learner import learner_from

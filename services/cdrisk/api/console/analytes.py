@@ -4,7 +4,7 @@ from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
 from cdrisk.api.service import service_of
-from cdrisk.formats.phrases import analyte_title
+from cdrisk.clinical.wording.phrases import analyte_title
 
 router = APIRouter()
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from fastapi import APIRouter, Response
 
-from cdrisk.api.problems import Problem
+from cdrisk.api.problems import HttpError
 
 # Not `mimetypes`: on Windows it asks the registry, which can call JavaScript plain text.
 MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
@@ -27,5 +27,5 @@ def index() -> Response:
 @router.get("/console/{name}")
 def file(name: str) -> Response:
     if (path := FILES.get(name)) is None:
-        raise Problem(404, "The console has no such file.")
+        raise HttpError(404, "The console has no such file.")
     return Response(path.read_bytes(), headers={"Content-Security-Policy": POLICY}, media_type=MEDIA_TYPES[path.suffix])

@@ -9,8 +9,8 @@ from cdrisk.api.service import Service, service_of
 from cdrisk.api.uploads import Upload, upload_of
 from cdrisk.contracts.events import Patient
 from cdrisk.contracts.spectrum_input import SpectrumInput
-from cdrisk.formats.spectra.plot import spectrum_svg
-from cdrisk.scoring.answers import Answer
+from cdrisk.engine.answers import Answer
+from cdrisk.inputs.spectrum.plot import spectrum_svg
 
 # A full 96-spot target in duplicate. A plot is about 40 kB.
 PLOTS = 192
@@ -43,7 +43,7 @@ def _report(service: Service, upload: Upload, caller: str, model: str | None) ->
     risks = [found.risk for found in answers]
     charted = {update.patient for update in decoded.updates}
     retired = {update.merge.retired for update in decoded.updates if update.merge}
-    unanswered = charted - retired - {ask.patient for _, _, ask in answers}
+    unanswered = charted - retired - {query.patient for _, _, query in answers}
     return Report(
         risks=risks,
         refused=decoded.refusals,
@@ -56,9 +56,9 @@ def _report(service: Service, upload: Upload, caller: str, model: str | None) ->
 def _plots(answers: list[Answer]) -> dict[str, list[str]]:
     """Of the very spectra that each risk was given, alerts first."""
     plots, room = {}, PLOTS
-    for risk, model, ask in sorted(answers, key=lambda answer: not answer.risk.alert):
+    for risk, model, query in sorted(answers, key=lambda answer: not answer.risk.alert):
         spec = next((one for one in model.manifest.inputs if isinstance(one, SpectrumInput)), None)
-        spectra = [one.spectrum for pick in ask.case.picks for one in pick.observations if one.spectrum][:room]
+        spectra = [one.spectrum for pick in query.case.picks for one in pick.observations if one.spectrum][:room]
         if spec and spectra:
             plots[risk.risk_id] = [spectrum_svg(one, spec, f"Spectrum {n}") for n, one in enumerate(spectra, 1)]
             room -= len(spectra)

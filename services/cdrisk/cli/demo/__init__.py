@@ -13,16 +13,16 @@ from cdrisk.cli.demo.bus import borrowed_bus, embedded_bus
 from cdrisk.cli.demo.patients import arrivals
 from cdrisk.cli.kafka import bus_at
 from cdrisk.cli.output import say
+from cdrisk.clinical.wording.phrases import describe_contribution, describe_outcome
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.risks import RESEARCH_USE, Risk, read_risk
 from cdrisk.contracts.settings import Settings
-from cdrisk.formats.phrases import describe_contribution, describe_outcome
-from cdrisk.registry.store import Registry
+from cdrisk.models.registry import Registry
 from cdrisk.stream import feed
 from cdrisk.stream.bus import Bus, Record
 from cdrisk.stream.worker import Worker
 from cdrisk.telemetry.logs import configure_logs
-from cdrisk.telemetry.panel import Panel
+from cdrisk.wiring import LiveEngine
 
 PATIENCE_SECONDS = 120
 ARRIVAL_SECONDS = 3
@@ -51,7 +51,7 @@ def demo(bootstrap: str | None, serve: bool, port: int | None) -> None:
         with borrowed_bus(site.settings) if is_borrowed else embedded_bus() as (bus, layout):
             shipped = Registry()
             every = [shipped.load(*shipped.resolve(name)) for name in shipped.names()]
-            panel = Panel(bus.settings, guests=[model for model in every if model.ref.evidence == "synthetic"])
+            panel = LiveEngine(bus.settings, guests=[model for model in every if model.ref.evidence == "synthetic"])
             worker = Worker(bus, panel, layout_of=lambda *_: layout)
             thread = threading.Thread(target=worker.run, daemon=True)
             thread.start()
@@ -99,7 +99,7 @@ def _http_settings(site: Settings, port: int | None) -> dict[str, Any]:
     return {name: getattr(site, name) for name in _HTTP_SETTINGS} | ({} if port is None else {"port": port})
 
 
-def _serve(bus: Bus, panel: Panel, http: dict[str, Any]) -> None:
+def _serve(bus: Bus, panel: LiveEngine, http: dict[str, Any]) -> None:
     from cdrisk.api import app, server
     from cdrisk.stream.board import Board
 

@@ -6,8 +6,8 @@ from datetime import UTC, date, datetime, timedelta
 from typing import Any, NamedTuple
 
 from cdrisk.cli.demo.spectra import made_up_spectrum
+from cdrisk.clinical.labs.analytes import ANALYTES
 from cdrisk.contracts.events import LabEvent, Profile, Result
-from cdrisk.features.analytes import ANALYTES
 
 _DISTURBED_GUT = {
     "Enterococcus": 9000,

@@ -3,8 +3,8 @@
 import numpy as np
 
 from cdrisk.contracts.events import Spectrum
-from cdrisk.features.spectra.cdiff import LANDMARKS
-from cdrisk.features.spectra.drawn import drawn
+from cdrisk.inputs.spectrum.cdiff import LANDMARKS
+from cdrisk.inputs.spectrum.drawn import drawn
 
 MARKERS_OF = {
     "RT027": (2463, 3353, 4933, 6710),

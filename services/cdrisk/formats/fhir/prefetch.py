@@ -3,11 +3,11 @@
 from datetime import datetime, timedelta
 from urllib.parse import quote
 
+from cdrisk.clinical.labs.analytes import SITE_CHOICES
+from cdrisk.clinical.labs.catalogue import Catalogue
 from cdrisk.contracts.errors import Reason, Refusal
 from cdrisk.contracts.events import Patient
 from cdrisk.contracts.observations import Identity
-from cdrisk.features.analytes import SITE_CHOICES
-from cdrisk.features.catalogue import Catalogue
 from cdrisk.formats.coded import TEST_TRAFFIC
 from cdrisk.formats.fhir.documents import patient_fields
 from cdrisk.formats.fhir.elements import Element, child, children, read_time, text, time_of

@@ -6,13 +6,13 @@ from typing import Any
 
 import orjson
 
+from cdrisk.clinical.labs.catalogue import Catalogue
 from cdrisk.contracts import limits
 from cdrisk.contracts.errors import Doubt, Reason, Refusal, Refused
 from cdrisk.contracts.events import Result, Status
 from cdrisk.contracts.site import Site
-from cdrisk.features.catalogue import Catalogue
 from cdrisk.formats import coded
-from cdrisk.formats.coded import Coding, Fault, Test
+from cdrisk.formats.coded import Coding, DoubtCause, Test
 from cdrisk.formats.fhir.documents import facts_of, patient_fields
 from cdrisk.formats.fhir.elements import Element, child, children, codings, identifier, read_time, text, time_of
 from cdrisk.formats.fhir.links import Entry, Links, choose_patient, entries, literal, may_split_chart
@@ -27,10 +27,10 @@ _STATUSES: dict[str, Status] = {
     "entered-in-error": "cancelled",
 }
 _NO_REPORT = Entry({}, "")
-_MODIFIED = Fault(
+_MODIFIED = DoubtCause(
     Doubt.MODIFIED, Reason.BAD_VALUE, "has a modifierExtension, which may change what its value means: send it without"
 )
-_ABSENT = Fault(
+_ABSENT = DoubtCause(
     Doubt.UNREADABLE, Reason.BAD_VALUE, "has a dataAbsentReason that does not say the test was not performed"
 )
 _OF_ANOTHER = PassedOver("focus", "results about someone or something other than their subject")
@@ -188,7 +188,7 @@ def _of_patient(entry: Entry, links: Links, site: Site, **content: Any) -> Item:
     return item._replace(lacks_patient=lacks_patient) if isinstance(item, Found) else item
 
 
-def _result(test: Test, part: Element, catalogue: Catalogue) -> tuple[Result, Fault | None]:
+def _result(test: Test, part: Element, catalogue: Catalogue) -> tuple[Result, DoubtCause | None]:
     if part.get("dataAbsentReason"):
         why = [word.replace("-", " ") for coding in codings(part, "dataAbsentReason") for word in coding[:2]]
         result = coded.answered(test, why, catalogue)

@@ -8,11 +8,11 @@ from uuid import NAMESPACE_URL, uuid5
 
 import orjson
 
+from cdrisk.clinical.wording.explanation import as_markdown, details, headline, series_id, title, visible
+from cdrisk.clinical.wording.phrases import describe_basis
 from cdrisk.contracts.risks import RESEARCH_USE, Basis, Risk
-from cdrisk.formats.explanation import as_markdown, details, headline, series_id, title, visible
 from cdrisk.formats.fhir.elements import SERVER, Element
 from cdrisk.formats.patient_ids import OID
-from cdrisk.formats.phrases import describe_basis
 
 _STATUSES = {"scored": "final", "abstained": "cancelled", "withdrawn": "entered-in-error"}
 # An extension is named by a URL, which need not resolve.

@@ -3,8 +3,8 @@
 import re
 from itertools import groupby
 
-from cdrisk.features.answers import has_answer_word
-from cdrisk.features.catalogue import Catalogue
+from cdrisk.clinical.labs.catalogue import Catalogue
+from cdrisk.clinical.labs.qualitative import has_answer_word
 from cdrisk.formats.hl7v2.orders import Reported
 from cdrisk.formats.hl7v2.syntax import Syntax
 

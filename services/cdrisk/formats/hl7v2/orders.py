@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from cdrisk.clinical.labs.suspects import OWN_SYSTEM
 from cdrisk.contracts.errors import Reason, Refused
-from cdrisk.features.suspects import OWN_SYSTEM
 from cdrisk.formats.coded import SPECIMENS_PER_ORDER, Coding, Test
 from cdrisk.formats.hl7v2.syntax import ABSENT, Message, Segment, Syntax
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
+from cdrisk.clinical.labs.catalogue import Catalogue
 from cdrisk.contracts import limits
 from cdrisk.contracts.errors import Doubt, Reason, Refusal, Refused
 from cdrisk.contracts.events import Result, Status
-from cdrisk.features.catalogue import Catalogue
 from cdrisk.formats import coded
-from cdrisk.formats.coded import Fault, Test
+from cdrisk.formats.coded import DoubtCause, Test
 from cdrisk.formats.hl7v2.comments import without_comments
 from cdrisk.formats.hl7v2.orders import CODE_CHARACTERS, Order, is_cancellation, read_orders
 from cdrisk.formats.hl7v2.patients import patient_fields
@@ -33,8 +33,10 @@ _ORDER_STATUSES = {"A": "P", "M": "C"}
 _CODED_TYPES = {"CE", "CWE", "CNE", "CF"}
 _UNKNOWN_TIME = "0000"
 _CONTROL = PassedOver("control", "results of a control or calibrator, not of a patient")
-_NOT_SENT = Fault(Doubt.NOT_SENT, Reason.BAD_VALUE, "is made final without its value: send it, or set use_preliminary")
-_GARBLED = Fault(Doubt.UNREADABLE, Reason.NOT_UTF8, f"has a value or unit that {WRONG_ENCODING}")
+_NOT_SENT = DoubtCause(
+    Doubt.NOT_SENT, Reason.BAD_VALUE, "is made final without its value: send it, or set use_preliminary"
+)
+_GARBLED = DoubtCause(Doubt.UNREADABLE, Reason.NOT_UTF8, f"has a value or unit that {WRONG_ENCODING}")
 
 
 def sift(message: Message, context: Context) -> tuple[dict[int, Test], list[PassedOver], bool]:

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
+from cdrisk.clinical.labs.suspects import OWN_SYSTEM
+from cdrisk.clinical.wording.explanation import details, headline, series_id, title
 from cdrisk.contracts.risks import Risk
-from cdrisk.features.suspects import OWN_SYSTEM
-from cdrisk.formats.explanation import details, headline, series_id, title
 from cdrisk.formats.hl7v2.syntax import NULL
 from cdrisk.formats.patient_ids import OID
 

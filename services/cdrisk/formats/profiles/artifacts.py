@@ -3,7 +3,7 @@
 import re
 import zipfile
 
-from cdrisk.formats.budget import room_for
+from cdrisk.formats.budget import allowance_for
 from cdrisk.formats.source import Source
 from cdrisk.formats.tables.packing import ZIP, gunzipped, open_zip, opening
 
@@ -19,7 +19,7 @@ def unwrapped(source: Source) -> Source:
     if source.name.lower().endswith(".biom.gz"):
         return gunzipped(source)
     if source.data.startswith(ZIP):
-        archive = open_zip(source.data, room_for(source))
+        archive = open_zip(source.data, allowance_for(source))
         if name := payload_name(archive):
             with opening("QIIME 2 artifact"), archive.open(name) as member:
                 return Source(member.read(archive.getinfo(name).file_size), source.name, source.path)

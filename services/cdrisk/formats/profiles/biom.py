@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cdrisk.contracts import limits
-from cdrisk.formats.budget import Room
+from cdrisk.formats.budget import Allowance
 from cdrisk.formats.json_text import BOM, parse_json
 from cdrisk.formats.profiles.table import ProfileTable
 from cdrisk.formats.tables.packing import opening
@@ -25,13 +25,13 @@ def is_biom(data: bytes) -> bool:
     return data.startswith(_HDF5) or (is_json and b'"matrix_type"' in data)
 
 
-def read_biom(data: bytes, room: Room) -> ProfileTable:
-    document = parse_json(_as_json(data, room) if data.startswith(_HDF5) else data.removeprefix(BOM), room)
+def read_biom(data: bytes, allowance: Allowance) -> ProfileTable:
+    document = parse_json(_as_json(data, allowance) if data.startswith(_HDF5) else data.removeprefix(BOM), allowance)
     # A sum that is not finite is refused with its sample.
     with opening("BIOM table"), np.errstate(all="ignore"):
         samples, features = ([str(item["id"]) for item in document[axis]] for axis in ("columns", "rows"))
-        room.check("rows", max(len(samples), len(features)))
-        room.check("cells", len(samples) * len(features))
+        allowance.check("rows", max(len(samples), len(features)))
+        allowance.check("cells", len(samples) * len(features))
         entries = np.array(document["data"], dtype=float)
         if document["matrix_type"] == "dense":
             amounts = entries.reshape(len(features), len(samples)).T
@@ -51,13 +51,13 @@ def _lineage(metadata: dict[str, Any]) -> str:
     return lineage if isinstance(lineage, str) else ";".join(rank or "" for rank in lineage)
 
 
-def _as_json(data: bytes, room: Room) -> bytes:
-    room.check("unpacked", _CHILD_BYTES)
+def _as_json(data: bytes, allowance: Allowance) -> bytes:
+    allowance.check("unpacked", _CHILD_BYTES)
     # -P keeps this folder, and the current one, off the module path.
-    command = [sys.executable, "-P", str(Path(__file__).with_name("hdf5.py")), str(room.unpacked)]
+    command = [sys.executable, "-P", str(Path(__file__).with_name("hdf5.py")), str(allowance.unpacked)]
     with opening("BIOM 2 table"):
         done = subprocess.run(command, input=data, capture_output=True, timeout=SECONDS + len(data) / limits.MIB)
         if done.returncode == _TOO_LARGE:
-            room.check("unpacked", room.unpacked + 1)
+            allowance.check("unpacked", allowance.unpacked + 1)
         done.check_returncode()
     return done.stdout

@@ -14,7 +14,7 @@ _BYTES_PER_ENTRY = 32
 _MEMORY_PER_BYTE = 6
 
 
-def convert(data: bytes, room: int) -> dict[str, Any]:
+def convert(data: bytes, allowance: int) -> dict[str, Any]:
     file = h5py.File(io.BytesIO(data))
 
     def read(path: str) -> Any:
@@ -26,7 +26,7 @@ def convert(data: bytes, room: int) -> dict[str, Any]:
             node = node[name]
         if node.external or node.is_virtual:
             return None
-        if max(node.nbytes, node.size * _BYTES_PER_ENTRY) > room:
+        if max(node.nbytes, node.size * _BYTES_PER_ENTRY) > allowance:
             sys.exit(TOO_LARGE)
         return node.asstr("utf-8")[()].tolist() if h5py.check_string_dtype(node.dtype) else node[()]
 
@@ -58,14 +58,14 @@ def _cap_memory(more: int) -> None:
             resource.setrlimit(resource.RLIMIT_AS, (used + more, hard))
 
 
-def main(room: int) -> None:
+def main(allowance: int) -> None:
     data = sys.stdin.buffer.read()
-    _cap_memory(_MEMORY_PER_BYTE * room)
+    _cap_memory(_MEMORY_PER_BYTE * allowance)
     try:
-        text = orjson.dumps(convert(data, room), option=orjson.OPT_SERIALIZE_NUMPY)
+        text = orjson.dumps(convert(data, allowance), option=orjson.OPT_SERIALIZE_NUMPY)
     except MemoryError:
         sys.exit(TOO_LARGE)
-    if len(text) > room:
+    if len(text) > allowance:
         sys.exit(TOO_LARGE)
     sys.stdout.buffer.write(text)
 

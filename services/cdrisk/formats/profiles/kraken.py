@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from cdrisk.contracts.errors import Reason, Refused
-from cdrisk.formats.budget import Room
+from cdrisk.formats.budget import Allowance
 from cdrisk.formats.profiles.table import ProfileTable
 from cdrisk.formats.tables.sheets import Sheet
 
@@ -23,7 +23,7 @@ def is_report(sheet: Sheet) -> bool:
     return any(_ROW.fullmatch(record) for record in sheet.records[:10])
 
 
-def read_report(sheet: Sheet, room: Room) -> ProfileTable:
+def read_report(sheet: Sheet, allowance: Allowance) -> ProfileTable:
     """Takes each taxon's own reads, so that none is counted again in the clades above it."""
     lineages: list[str] = []
     reads, size = [], 0
@@ -42,6 +42,6 @@ def read_report(sheet: Sheet, room: Room) -> ProfileTable:
         above.append((depth, ranks))
         lineages.append(";".join(f"{rank}__{name}" for rank, name in ranks.items()) or "unclassified")
         # Each row repeats the names above it.
-        room.check("unpacked", size := size + len(lineages[-1]))
+        allowance.check("unpacked", size := size + len(lineages[-1]))
         reads.append(float(row["reads"]))
     return ProfileTable([""], lineages, np.array([reads]), lineages, "kraken")

@@ -39,13 +39,13 @@ _NOT_AMOUNTS = TOTALS | {
 def layout_of(grid: Grid) -> Callable[[], ProfileTable] | None:
     """What reads this table, if it holds profiles. Only its first rows are looked at."""
     if kraken.is_report(grid.sheet):
-        return partial(kraken.read_report, grid.sheet, grid.room)
+        return partial(kraken.read_report, grid.sheet, grid.allowance)
     # A row labelled ASV looks more like a header than mothur's own does, so that is looked for above it too.
     for top, record in enumerate(grid.sheet.records[: len(grid.preamble) + 1]):
         if _is_shared_header(grid.sheet.cells(record)[:5]):
-            return partial(_mothur, Grid(grid.sheet, grid.room, top))
+            return partial(_mothur, Grid(grid.sheet, grid.allowance, top))
     if len(grid.header) == 2 and is_number(grid.header[1]) and is_taxon(grid.header[0]):
-        grid = Grid(grid.sheet, grid.room, top=-1)
+        grid = Grid(grid.sheet, grid.allowance, top=-1)
         grid.header = ["taxon", "abundance"]
     amounts = _amount_columns(grid)
     names = [grid.header[n] for n in amounts]
@@ -190,7 +190,7 @@ def _long(grid: Grid, column: int, amount: int) -> ProfileTable:
     rows = {name: n for n, name in enumerate(dict.fromkeys(names))}
     lineage_of = dict(zip(features, lineages or features, strict=True))
     columns = {name: n for n, name in enumerate(lineage_of)}
-    grid.room.check("cells", len(rows) * len(columns))
+    grid.allowance.check("cells", len(rows) * len(columns))
     amounts = np.zeros((len(rows), len(columns)))
     # A sum that is not finite is refused with its sample.
     with np.errstate(all="ignore"):

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from cdrisk.contracts.errors import Reason, Refused
-from cdrisk.formats.budget import room_for
+from cdrisk.formats.budget import allowance_for
 from cdrisk.formats.profiles import metaphlan
 from cdrisk.formats.profiles.artifacts import unwrapped
 from cdrisk.formats.profiles.biom import is_biom, read_biom
@@ -38,7 +38,7 @@ def find_tables(source: Source) -> list[Callable[[], ProfileTable]]:
     """What reads each of a file's profile tables. Raises Refused."""
     inner = unwrapped(source)
     if is_biom(inner.data):
-        return [partial(read_biom, inner.data, room_for(source))]
+        return [partial(read_biom, inner.data, allowance_for(source))]
     return [partial(_from_grid, grid, read) for grid in grids_if_any(inner) if (read := layout_of(grid))]
 
 

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from cdrisk.features.arrays import Floats
+from cdrisk.contracts.arrays import Floats
 from cdrisk.formats.tables.grid import Grid
 
 # The database decides: the previews of version 3 (mpa_v29x) still called themselves MetaPhlAn 2.

@@ -7,9 +7,9 @@ from hashlib import blake2b
 import numpy as np
 
 from cdrisk.contracts import limits
+from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import Reason, Refusal, Refused
 from cdrisk.contracts.events import Profile
-from cdrisk.features.arrays import Floats
 from cdrisk.formats.tables.grid import Grid
 
 UNKNOWN_METHOD = "unknown"

@@ -5,8 +5,8 @@ import re
 
 import numpy as np
 
+from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import Reason, Refused
-from cdrisk.features.arrays import Floats
 from cdrisk.formats.spectra.raw import Raw, check_points, instant
 
 _WANTED = rb"TD|DELAY|DW|ML[123]|BYTORDA|HPClUse|HPClBHi|NTBCal|SPType|AQ_DATE"

@@ -7,7 +7,7 @@ from zipfile import ZipInfo
 
 from cdrisk.contracts import limits
 from cdrisk.contracts.errors import Reason, Refused
-from cdrisk.formats.budget import checkpoint, room_for
+from cdrisk.formats.budget import allowance_for, checkpoint
 from cdrisk.formats.source import Source
 from cdrisk.formats.spectra.raw import stem
 from cdrisk.formats.tables.packing import open_zip, opening
@@ -66,9 +66,9 @@ def _raise(error: OSError) -> None:
 
 class Zip:
     def __init__(self, source: Source) -> None:
-        room = room_for(source)
-        self._zip = open_zip(source.data, room)
-        room.check("cells", sum(name.count("/") + name.count("\\") for name in self._zip.namelist()))
+        allowance = allowance_for(source)
+        self._zip = open_zip(source.data, allowance)
+        allowance.check("cells", sum(name.count("/") + name.count("\\") for name in self._zip.namelist()))
         self.root: Parts = (stem(source.name),) if stem(source.name) else ()
         self._members: dict[Parts, ZipInfo] = {}
         for member in self._zip.infolist():

@@ -5,8 +5,8 @@ import re
 import numpy as np
 import orjson
 
+from cdrisk.contracts.arrays import Floats, as_floats
 from cdrisk.contracts.errors import Reason, Refused
-from cdrisk.features.arrays import Floats, as_floats
 from cdrisk.formats.spectra.raw import Raw, check_points
 from cdrisk.formats.spectra.sniff import is_point, split_header
 

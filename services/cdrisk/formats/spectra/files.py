@@ -8,7 +8,7 @@ from pathlib import Path
 import orjson
 
 from cdrisk.contracts.errors import Reason, Refusal, Refused
-from cdrisk.formats.budget import room_for
+from cdrisk.formats.budget import allowance_for
 from cdrisk.formats.source import PassedOver, Source
 from cdrisk.formats.spectra.bruker import read_bruker
 from cdrisk.formats.spectra.bundles import Bundle, Folder, Parts, Zip
@@ -130,12 +130,12 @@ def _file(source: Source) -> Found:
     kind, names = kind_of(source.data[:HEAD_BYTES]), names_of_file(source.name)
     if kind is None:
         raise Refused(Reason.UNKNOWN_FORMAT, "this is not a Bruker fid, mzML, mzXML or two columns of text")
-    room, source = room_for(source), gunzipped(source)
+    allowance, source = allowance_for(source), gunzipped(source)
     if kind == "text":
         yield _named(read_columns(source.text), names)
         return
     number = 0
-    for number, read in enumerate(read_xml(source.data, room), 1):
+    for number, read in enumerate(read_xml(source.data, allowance), 1):
         item = _attempt(read, f"spectrum {number}")
         yield _named(item, names) if isinstance(item, Raw) and not item.names else item
     if not number:

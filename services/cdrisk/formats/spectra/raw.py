@@ -7,8 +7,8 @@ from hashlib import blake2b
 from typing import NamedTuple
 
 from cdrisk.contracts import limits
+from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import Reason, Refused
-from cdrisk.features.arrays import Floats
 
 _SPOT = re.compile(r"\d+_[A-Z]{1,2}\d{1,2}")
 _DAY = re.compile(r"(d|day|dia|día)[ _-]?\d{1,2}", re.IGNORECASE)

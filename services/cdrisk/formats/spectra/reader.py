@@ -5,7 +5,7 @@ from pydantic import ValidationError
 from cdrisk.contracts.errors import Reason, Refusal, Refused
 from cdrisk.contracts.events import Spectrum
 from cdrisk.formats import native
-from cdrisk.formats.budget import room_for, within
+from cdrisk.formats.budget import allowance_for, within
 from cdrisk.formats.source import Context, Found, Items, Source
 from cdrisk.formats.spectra.archives import kept_apart, own_names, shared_names_beside
 from cdrisk.formats.spectra.files import ACQU, FID, holds_spectra, open_bundle, spectra_in
@@ -25,7 +25,7 @@ def read(source: Source, context: Context, shared: frozenset[str] | None = None)
     """`shared` is the `shared_names` of the files that came with this one, where they are not local."""
     shared = shared_names_beside(source) if shared is None else shared
     items = (_event(item, context, shared) if isinstance(item, Raw) else item for item in spectra_in(source))
-    return items if source.name else _as_one_delivery(within(room_for(source), items))
+    return items if source.name else _as_one_delivery(within(allowance_for(source), items))
 
 
 def _as_one_delivery(items: Items) -> Items:

@@ -13,9 +13,9 @@ import pybase64
 from zlib_ng import zlib_ng
 
 from cdrisk.contracts import limits
+from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import Reason, Refused
-from cdrisk.features.arrays import Floats
-from cdrisk.formats.budget import Room
+from cdrisk.formats.budget import Allowance
 from cdrisk.formats.spectra.raw import Raw, above_spot, check_points, instant, names_of_folder
 
 MAX_DEPTH = 64
@@ -48,9 +48,9 @@ class _Header:
         return terms
 
 
-def read_xml(data: bytes, room: Room) -> Iterator[Callable[[], Raw]]:
+def read_xml(data: bytes, allowance: Allowance) -> Iterator[Callable[[], Raw]]:
     """A call for each spectrum, so that one that is refused does not cost the others."""
-    room.check("markup", _TAG_WEIGHT * data.count(b"<") + data.count(b"="))
+    allowance.check("markup", _TAG_WEIGHT * data.count(b"<") + data.count(b"="))
     header = _Header()
     for element in _elements(data, header):
         if element.tag == "referenceableParamGroup":

@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
 
-from cdrisk.features.analytes import ANALYTES
-from cdrisk.features.catalogue import Catalogue
+from cdrisk.clinical.labs.analytes import ANALYTES
+from cdrisk.clinical.labs.catalogue import Catalogue
 from cdrisk.formats.tables.columns import key
 
 # A name must match whole: "urine creatinine" and "IL-2 receptor" are other tests.

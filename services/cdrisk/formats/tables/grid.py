@@ -11,9 +11,9 @@ from typing import cast
 import numpy as np
 import orjson
 
+from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import Reason, Refusal, Refused
-from cdrisk.features.arrays import Floats
-from cdrisk.formats.budget import Room, checkpoint, room_for
+from cdrisk.formats.budget import Allowance, allowance_for, checkpoint
 from cdrisk.formats.source import Source
 from cdrisk.formats.tables.columns import key, role_of
 from cdrisk.formats.tables.numbers import Numbers, is_number
@@ -32,13 +32,15 @@ _SURE_POINT = re.compile(r"\.(?!\d{3}(?!\d))|(?<!\d)0\.|\d{4}\.")
 class Grid:
     """A header and the rows below it. Cells are stripped text; titles, empty rows and totals are left out."""
 
-    def __init__(self, sheet: Sheet, room: Room, top: int | None = None) -> None:
+    def __init__(self, sheet: Sheet, allowance: Allowance, top: int | None = None) -> None:
         """`top` is the header's place among the sheet's rows, if it is known. -1 is no header."""
-        room.check("columns", max(record.count(sheet.separator) for record in sheet.records))
-        room.check("cells", sum(record.count(sheet.separator) for record in sheet.records[:HEAD_ROWS]) * TEXT_WEIGHT)
+        allowance.check("columns", max(record.count(sheet.separator) for record in sheet.records))
+        allowance.check(
+            "cells", sum(record.count(sheet.separator) for record in sheet.records[:HEAD_ROWS]) * TEXT_WEIGHT
+        )
         head = [sheet.cells(record) for record in sheet.records[:HEAD_ROWS]]
         top = _find_header(head) if top is None else top
-        self.sheet, self.room, self.preamble = sheet, room, sheet.records[: max(top, 0)]
+        self.sheet, self.allowance, self.preamble = sheet, allowance, sheet.records[: max(top, 0)]
         self.header = head[top] if top >= 0 else [""] * max(map(len, head))
         below = [row for row in head[top + 1 :] if not row[0].startswith("#")]
         if below and all(len(row) == len(self.header) + 1 for row in below):
@@ -82,7 +84,7 @@ class Grid:
     @cached_property
     def rows(self) -> list[list[str]]:
         """Raises Refused."""
-        self.room.check("cells", len(self) * len(self.header) * TEXT_WEIGHT)
+        self.allowance.check("cells", len(self) * len(self.header) * TEXT_WEIGHT)
         return [self.row(row) for row in range(len(self))]
 
     def sound_rows(self, most: int | None = None) -> Iterator[list[str]]:
@@ -102,10 +104,10 @@ class Grid:
     def only(self, rows: Sequence[int]) -> "Grid":
         places = [len(self.preamble), *(self._places[row] for row in rows)]
         records, lines = [self.sheet.records[n] for n in places], [self.sheet.lines[n] for n in places]
-        return Grid(replace(self.sheet, records=records, lines=lines), self.room, top=0)
+        return Grid(replace(self.sheet, records=records, lines=lines), self.allowance, top=0)
 
     def check_size(self) -> None:
-        self.room.check("cells", len(self) * len(self.header))
+        self.allowance.check("cells", len(self) * len(self.header))
 
     def number_style(self, cells: Iterable[str]) -> Numbers:
         """A workbook's real numbers say nothing of how its text is meant."""
@@ -126,7 +128,7 @@ class Grid:
                 cells = self.row(row)
             except Refused as refused:
                 doubts += [(row, place, refused.refusal) for place in range(len(columns))]
-                self.room.check("doubts", len(doubts))
+                self.allowance.check("doubts", len(doubts))
                 continue
             if len(known) > _KNOWN_CELLS:
                 known.clear()
@@ -139,7 +141,7 @@ class Grid:
                 except Refused as refused:
                     refused.refusal.where = self.where(row)
                     doubts.append((row, place, refused.refusal))
-                    self.room.check("doubts", len(doubts))
+                    self.allowance.check("doubts", len(doubts))
             matrix[row] = values
         whole = list(columns) == list(range(first, last + 1))
         return (matrix if whole else matrix[:, [column - first for column in columns]]), doubts
@@ -172,9 +174,9 @@ def read_grids(source: Source) -> list[Grid]:
     """One for a text, and one for each visible sheet of a workbook. Raises Refused."""
     # Kept on the source, as its text is, since each reader in turn asks for them.
     if "grids" not in vars(source):
-        room = room_for(source)
-        sheets = read_sheets(gunzipped(source), room)
-        vars(source)["grids"] = [Grid(sheet, room) for sheet in sheets if sheet.records]
+        allowance = allowance_for(source)
+        sheets = read_sheets(gunzipped(source), allowance)
+        vars(source)["grids"] = [Grid(sheet, allowance) for sheet in sheets if sheet.records]
     return cast(list[Grid], vars(source)["grids"])
 
 

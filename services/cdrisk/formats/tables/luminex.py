@@ -21,7 +21,10 @@ def concentrations(grid: Grid) -> list[Grid]:
     tables: list[Grid] = []
     seen: set[str] = set()
     for name in ("avgresult", "result"):
-        if name in blocks and (column := (table := Grid(blocks[name], grid.room, top=0)).find("Sample")) is not None:
+        if (
+            name in blocks
+            and (column := (table := Grid(blocks[name], grid.allowance, top=0)).find("Sample")) is not None
+        ):
             samples = table.column(column)
             table = table.only([row for row, sample in enumerate(samples) if sample not in seen])
             table.header = [f"{cell} ({units[cell]})" if units.get(cell) else cell for cell in table.header]

@@ -2,8 +2,8 @@
 
 import re
 
+from cdrisk.clinical.labs.specimens import is_other_material, names_other_material
 from cdrisk.contracts.errors import Reason, Refused
-from cdrisk.formats.specimens import is_other_material, names_other_material
 
 _BLOOD = re.compile(r"\b(?:blood|serum|plasma|ser|plas|bld|bldv|wb|edta|sst|venous|arterial|suero|sangre|blut)\b", re.I)
 _HOURS = re.compile(r"\b\d\d?[ -]?(?:h|hrs?|hours?)\b", re.IGNORECASE)

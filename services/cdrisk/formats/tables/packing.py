@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from cdrisk.contracts.errors import Reason, Refused
-from cdrisk.formats.budget import Room, Stopped, room_for
+from cdrisk.formats.budget import Allowance, Stopped, allowance_for
 from cdrisk.formats.source import Source
 
 GZIP, ZIP = b"\x1f\x8b", b"PK\x03\x04"
@@ -28,22 +28,22 @@ def opening(kind: str) -> Iterator[None]:
 def gunzipped(source: Source) -> Source:
     if not source.data.startswith(GZIP):
         return source
-    room = room_for(source)
+    allowance = allowance_for(source)
     with opening("gzip file"), gzip.open(io.BytesIO(source.data)) as packed:
-        data = packed.read(room.unpacked + 1)
-    room.check("unpacked", len(data))
+        data = packed.read(allowance.unpacked + 1)
+    allowance.check("unpacked", len(data))
     return Source(data, source.name, source.path, encoding=source.encoding)
 
 
-def open_zip(data: bytes, room: Room) -> zipfile.ZipFile:
+def open_zip(data: bytes, allowance: Allowance) -> zipfile.ZipFile:
     # They are counted in the raw bytes, as listing millions of files would itself exhaust memory.
-    room.check("files", data.count(_ZIP_ENTRY))
+    allowance.check("files", data.count(_ZIP_ENTRY))
     with opening("zip file"):
         archive = zipfile.ZipFile(io.BytesIO(data))
     members = archive.infolist()
     # Only for these two methods does zipfile stop at the size that a member declares.
     if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
         raise Refused(Reason.MALFORMED, "this zip file is not packed with deflate: export it again")
-    room.check("unpacked", max((member.file_size for member in members), default=0))
-    room.check("archived", sum(member.file_size for member in members))
+    allowance.check("unpacked", max((member.file_size for member in members), default=0))
+    allowance.check("archived", sum(member.file_size for member in members))
     return archive

@@ -1,7 +1,7 @@
 """Tables of results as lab events."""
 
+from cdrisk.clinical.labs.catalogue import Catalogue
 from cdrisk.contracts.errors import Reason, Refusal, Refused
-from cdrisk.features.catalogue import Catalogue
 from cdrisk.formats.source import Context, Items, Source
 from cdrisk.formats.tables import luminex
 from cdrisk.formats.tables.analyte_names import find_analyte

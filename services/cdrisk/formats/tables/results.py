@@ -8,14 +8,14 @@ from functools import cache
 from operator import itemgetter
 from typing import NamedTuple
 
+from cdrisk.clinical.labs.analytes import ANALYTES
+from cdrisk.clinical.labs.specimens import names_other_material
+from cdrisk.clinical.labs.suspects import C_DIFFICILE
+from cdrisk.clinical.labs.units import unit_key
 from cdrisk.contracts import limits
 from cdrisk.contracts.errors import Doubt, Reason, Refusal, Refused
 from cdrisk.contracts.events import Result, Status
-from cdrisk.features.analytes import ANALYTES
-from cdrisk.features.suspects import C_DIFFICILE
-from cdrisk.features.units import unit_key
 from cdrisk.formats.source import Context, Found, Items, PassedOver
-from cdrisk.formats.specimens import names_other_material
 from cdrisk.formats.tables.analyte_names import find_analyte, split_unit
 from cdrisk.formats.tables.columns import find_roles, key, role_of
 from cdrisk.formats.tables.grid import Grid

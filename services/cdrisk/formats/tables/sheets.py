@@ -11,7 +11,7 @@ from itertools import islice
 from typing import Any
 
 from cdrisk.contracts.errors import Reason, Refused
-from cdrisk.formats.budget import Room, checkpoint
+from cdrisk.formats.budget import Allowance, checkpoint
 from cdrisk.formats.source import Source
 from cdrisk.formats.tables.packing import ZIP, open_zip, opening
 
@@ -49,11 +49,11 @@ class Sheet:
         return Sheet(self.records[start:stop], self.lines[start:stop], self.separator, self.page)
 
 
-def read_sheets(source: Source, room: Room) -> list[Sheet]:
+def read_sheets(source: Source, allowance: Allowance) -> list[Sheet]:
     if not source.data.startswith(ZIP):
-        room.check("text", len(source.data) * _width(source.data))
-        return [_text_sheet(source.text, room)]
-    return _workbook(source.data, room) if "xl/workbook.xml" in open_zip(source.data, room).namelist() else []
+        allowance.check("text", len(source.data) * _width(source.data))
+        return [_text_sheet(source.text, allowance)]
+    return _workbook(source.data, allowance) if "xl/workbook.xml" in open_zip(source.data, allowance).namelist() else []
 
 
 def _width(data: bytes) -> int:
@@ -63,15 +63,15 @@ def _width(data: bytes) -> int:
     return _WIDEST_CHARACTER if any(first in data for first in range(0xF0, 0xF5)) else 2
 
 
-def _text_sheet(text: str, room: Room) -> Sheet:
+def _text_sheet(text: str, allowance: Allowance) -> Sheet:
     # Fixed-width systems pad with NUL.
     text = text.replace("\0", "")
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    room.check("rows", text.count("\n"))
+    allowance.check("rows", text.count("\n"))
     lines = text.split("\n") if text.isascii() else [_composed(line) for line in text.split("\n")]
-    separator = _separator(list(islice(filter(str.strip, lines), HEAD_ROWS)), room)
-    room.check("columns", max(line.count(separator) for line in lines))
+    separator = _separator(list(islice(filter(str.strip, lines), HEAD_ROWS)), allowance)
+    allowance.check("columns", max(line.count(separator) for line in lines))
     if '"' in text:
         _join_quoted(lines, separator)
     blank = f' \t\xa0"{separator}'
@@ -87,9 +87,9 @@ def _composed(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def _separator(lines: list[str], room: Room) -> str:
+def _separator(lines: list[str], allowance: Allowance) -> str:
     """That which most lines have, and have equally often. Lineages and decimal commas skip the header."""
-    room.check("columns", max((line.count('"') // 2 for line in lines), default=0))
+    allowance.check("columns", max((line.count('"') // 2 for line in lines), default=0))
     bare = [_QUOTED.sub("", line) for line in lines]
 
     def steadiness(separator: str) -> int:
@@ -114,22 +114,22 @@ def _join_quoted(lines: list[str], separator: str) -> None:
             lines[start:stop] = ["\n".join(lines[start:stop]), *[""] * (reader.line_num - 1)]
 
 
-def _workbook(data: bytes, room: Room) -> list[Sheet]:
+def _workbook(data: bytes, allowance: Allowance) -> list[Sheet]:
     from cdrisk.formats.tables.workbooks import open_workbook
 
     sheets, lines, cells, size = [], 0, 0, 0
     with opening("workbook"), warnings.catch_warnings(action="ignore"):
-        for page, sheet in enumerate(open_workbook(data, room).worksheets, 1):
+        for page, sheet in enumerate(open_workbook(data, allowance).worksheets, 1):
             if sheet.sheet_state != "visible":
                 continue
             # Many exporters declare a wrong size, which would cut the table short.
             sheet.reset_dimensions()
             rows = {}
             for line, row in enumerate(sheet.iter_rows(), 1):
-                room.check("rows", lines := lines + bool(row))
-                room.check("cells", cells := cells + len(row) + 1)
+                allowance.check("rows", lines := lines + bool(row))
+                allowance.check("cells", cells := cells + len(row) + 1)
                 # Any number of cells may point to one long string.
-                room.check("text", size := size + _text_bytes(row))
+                allowance.check("text", size := size + _text_bytes(row))
                 if any(texts := [_cell_text(cell) for cell in row]):
                     rows[line] = "\t".join(texts).rstrip("\t")
             sheets.append(Sheet(list(rows.values()), list(rows), "\t", page))

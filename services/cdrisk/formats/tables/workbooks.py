@@ -9,7 +9,7 @@ from openpyxl.reader.excel import ExcelReader
 from openpyxl.styles import cell_style
 
 from cdrisk.contracts.errors import Reason, Refused
-from cdrisk.formats.budget import Room
+from cdrisk.formats.budget import Allowance
 
 # openpyxl makes a large object of any element that is not part of a plain cell, such as a style.
 _COSTLY = re.compile(rb"<(?!/|(?:\w{1,9}:)?(?:c|v|f|t|is|si|row)[\s/>])")
@@ -21,9 +21,9 @@ _DOCTYPE = b"<!DOCTYPE"
 cell_style.print = lambda *_: None
 
 
-def open_workbook(data: bytes, room: Room) -> Any:
+def open_workbook(data: bytes, allowance: Allowance) -> Any:
     reader = ExcelReader(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
-    reader.archive = _CountedZip(data, room)
+    reader.archive = _CountedZip(data, allowance)
     reader.read()
     return reader.wb
 
@@ -31,20 +31,20 @@ def open_workbook(data: bytes, room: Room) -> Any:
 class _CountedZip(zipfile.ZipFile):
     """Counts each reading of a part, as many sheets may name the same one."""
 
-    def __init__(self, data: bytes, room: Room) -> None:
+    def __init__(self, data: bytes, allowance: Allowance) -> None:
         super().__init__(io.BytesIO(data))
-        self._room, self._bytes, self._elements = room, 0, 0
+        self._allowance, self._bytes, self._elements = allowance, 0, 0
 
     def open(self, name: Any, *arguments: Any, **options: Any) -> Any:
         return _CountedPart(super().open(name, *arguments, **options), self)
 
     def count(self, xml: bytes) -> None:
         self._bytes += len(xml)
-        self._room.check("archived", self._bytes)
+        self._allowance.check("archived", self._bytes)
         self._elements += xml.count(b"<") - xml.count(b"</") + xml.count(b"=") // _ATTRIBUTES_PER_ELEMENT
-        self._room.check("markup", self._elements)
+        self._allowance.check("markup", self._elements)
         self._elements += (_COSTLY_WEIGHT - 1) * len(_COSTLY.findall(xml))
-        self._room.check("markup", self._elements)
+        self._allowance.check("markup", self._elements)
 
 
 class _CountedPart(io.RawIOBase):

@@ -11,10 +11,10 @@ from datetime import datetime
 from msgspec import json
 from msgspec.structs import replace
 
+from cdrisk.clinical.charts.merges import Aliases
+from cdrisk.clinical.charts.patients import Patients, without_urls
 from cdrisk.contracts.errors import Refused
 from cdrisk.contracts.observations import Identity, LedgerEntry, Merge, Observation, PartitionState, Reversal
-from cdrisk.scoring.aliases import Aliases
-from cdrisk.scoring.ward import Ward, without_urls
 from cdrisk.stream.bus import Bus, Record
 from cdrisk.stream.intake import decode_record
 from cdrisk.stream.losses import KEPT, NEEDED
@@ -37,7 +37,7 @@ class Gathering:
         self.stored: dict[Identity, list[Observation]] = defaultdict(list)
         self._recently_stored: set[Identity] = set()
         self._read_stored()
-        self._old_aliases = _aliases(Ward(), self._reversed, self._stored_merges)
+        self._old_aliases = _aliases(Patients(), self._reversed, self._stored_merges)
         self._read: dict[Identity, list[Observation]] = defaultdict(list)
         self._read_merges: list[Merge] = []
         self._recently_read: set[Identity] = set()
@@ -81,7 +81,7 @@ class Gathering:
         new = self._new_ids.get(patient, ())
         return min(new) if len(new) == 1 else moved(patient, self._renamed)
 
-    def merged(self) -> tuple[Ward, Aliases]:
+    def merged(self) -> tuple[Patients, Aliases]:
         """Today's aliases and reversals, once every lab record is read. A renaming is no longer needed as a merge."""
         renames = [merge for merge in self._stored_merges if merge.event_id == RENAMED]
         # As reversals, they cannot take a chart away in a replay.
@@ -89,8 +89,8 @@ class Gathering:
         for patient, reversal in self._reversed.items():
             reversals[self.today(patient)] = replace(reversal, merge=self._of_today(reversal.merge))
         stored = (self._of_today(merge) for merge in self._stored_merges if merge.event_id != RENAMED)
-        ward = Ward()
-        return ward, _aliases(ward, reversals, [*stored, *self._read_merges])
+        patients = Patients()
+        return patients, _aliases(patients, reversals, [*stored, *self._read_merges])
 
     def _of_today(self, merge: Merge) -> Merge:
         return replace(merge, retired=self.today(merge.retired), survivor=self.today(merge.survivor))
@@ -115,9 +115,9 @@ class Gathering:
         return [*only_stored, *changes]
 
 
-def _aliases(ward: Ward, reversals: Mapping[Identity, Reversal], merges: Iterable[Merge]) -> Aliases:
-    ward.reversed = dict(reversals)
-    aliases = Aliases(ward)
+def _aliases(patients: Patients, reversals: Mapping[Identity, Reversal], merges: Iterable[Merge]) -> Aliases:
+    patients.reversed = dict(reversals)
+    aliases = Aliases(patients)
     for merge in merges:
         with suppress(Refused):
             if merge.retired != merge.survivor:

@@ -4,10 +4,10 @@ from collections import defaultdict
 from contextlib import suppress
 from datetime import datetime
 
+from cdrisk.clinical.labs.analytes import ANALYTES
 from cdrisk.contracts.errors import Doubt
 from cdrisk.contracts.observations import PROFILE, SPECTRUM, Identity, Observation
 from cdrisk.contracts.risks import Risk, read_risk
-from cdrisk.features.analytes import ANALYTES
 from cdrisk.stream.bus import Bus
 from cdrisk.stream.feed import risk_json
 from cdrisk.stream.losses import LOST

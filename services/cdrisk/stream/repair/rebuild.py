@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from kafka import TopicPartition
 from msgspec.structs import replace
 
+from cdrisk.clinical.charts.patients import Patients
 from cdrisk.contracts.errors import CdriskError, Doubt
 from cdrisk.contracts.observations import Identity, LedgerEntry, Observation, PartitionState
-from cdrisk.scoring.ward import Ward
 from cdrisk.stream.bus import Bus, Commits, Offsets, partition_of, patient_key
 from cdrisk.stream.feed import send_all
 from cdrisk.stream.ledger import Ledger, entry_message, read_ledgers, state_message
@@ -41,7 +41,7 @@ def rebuild(bus: Bus) -> Counter[str]:
     for record in bus.read(labs, starts):
         is_new = record.offset >= unread.get(TopicPartition(record.topic, record.partition), 0)
         gathering.read_lab(record, rereading, is_new=is_new)
-    ward, aliases = gathering.merged()
+    patients, aliases = gathering.merged()
     charts = gathering.charts(aliases)
     for patient, standing in risks.standing.items():
         for risk in standing.values() if partition_of(patient_key(patient), placed) in lost else ():
@@ -62,7 +62,7 @@ def rebuild(bus: Bus) -> Counter[str]:
     )
     send_all(bus, (message for update in updates for message in chart_messages(update, settings, layout)))
     counts = rereading.send_letters()
-    send_all(bus, _ledger_messages(bus, ledgers, _entries(ledgers, ward, risks, gathering)))
+    send_all(bus, _ledger_messages(bus, ledgers, _entries(ledgers, patients, risks, gathering)))
     # Earlier observations are replayed in silence, as partial charts would give answers.
     set_offsets(bus, labs | observations, stamp(layout.partitions))
     send_all(bus, (state_message(state, number, settings) for number, state in new.items()))
@@ -83,7 +83,9 @@ def _labs_whole_since(bus: Bus, labs: Offsets, commits: Commits, now: datetime) 
     return datetime.fromtimestamp(min(now.timestamp(), max(bus.first_times(cut).values())), UTC)
 
 
-def _entries(ledgers: Mapping[int, Ledger], ward: Ward, risks: LastRisks, gathering: Gathering) -> list[LedgerEntry]:
+def _entries(
+    ledgers: Mapping[int, Ledger], patients: Patients, risks: LastRisks, gathering: Gathering
+) -> list[LedgerEntry]:
     """Alerts that were announced follow their patient's id, so that nobody is paged twice."""
     old = [entry for ledger in ledgers.values() for entry in ledger.entries]
     alerts: dict[Identity, set[tuple[str, str]]] = defaultdict(set)
@@ -91,8 +93,10 @@ def _entries(ledgers: Mapping[int, Ledger], ward: Ward, risks: LastRisks, gather
         alerts[gathering.today(patient)] |= announced
     sent = {entry.patient: entry.sent for entry in old}
     return [
-        LedgerEntry(who, ward.aliases.get(who), ward.reversed.get(who), frozenset(alerts[who]), sent.get(who, ()))
-        for who in {*ward.aliases, *ward.reversed, *alerts, *sent}
+        LedgerEntry(
+            who, patients.aliases.get(who), patients.reversed.get(who), frozenset(alerts[who]), sent.get(who, ())
+        )
+        for who in {*patients.aliases, *patients.reversed, *alerts, *sent}
     ]
 
 

@@ -12,7 +12,7 @@ from cdrisk.contracts.dead_letters import DeadLetter
 from cdrisk.contracts.errors import Refusal, Refused
 from cdrisk.contracts.observations import ChartUpdate, Identity, Observation
 from cdrisk.contracts.settings import Settings
-from cdrisk.formats.decode import Decoded
+from cdrisk.engine.facts import Facts
 from cdrisk.formats.source import Context
 from cdrisk.stream.batch import REFUSALS_KEPT, chart_message, dead_letter, source_of
 from cdrisk.stream.bus import Bus, Record
@@ -45,7 +45,7 @@ class Rereading:
         letter = self._letters.get(source_of(record))
         return letter is not None and not letter.resent_at
 
-    def decode(self, record: Record) -> Decoded:
+    def decode(self, record: Record) -> Facts:
         was_refused = self.is_refused(record)
         decoded = decode_record(record, self._contexts[was_refused or is_resent(record)], self._now)
         for update in decoded.updates:

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cdrisk.features.arrays import Floats
+from cdrisk.contracts.arrays import Floats
 from cdrisk.training.cards.page import Plot
 from cdrisk.training.evaluation import metrics
 from cdrisk.training.evaluation.performance import Performance

@@ -3,8 +3,8 @@
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 
+from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import CdriskError
-from cdrisk.features.arrays import Floats
 from cdrisk.training.arrays import Ints
 from cdrisk.training.cohort import UNLABELLED, Cohort
 from cdrisk.training.evaluation.metrics import auroc

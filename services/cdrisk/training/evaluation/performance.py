@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from cdrisk.features.arrays import Floats
+from cdrisk.contracts.arrays import Floats
 from cdrisk.training.arrays import Bools, Ints
 from cdrisk.training.evaluation import metrics
 from cdrisk.training.evaluation.metrics import ratio

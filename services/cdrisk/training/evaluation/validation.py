@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import CdriskError
-from cdrisk.features.arrays import Floats
 from cdrisk.training.arrays import Ints
 from cdrisk.training.cohort import Cohort
 from cdrisk.training.evaluation.performance import Round

@@ -7,7 +7,7 @@ from skbio import DistanceMatrix
 from skbio.diversity import alpha
 from skbio.stats.ordination import center_distance_matrix, pcoa
 
-from cdrisk.features.arrays import Floats
+from cdrisk.contracts.arrays import Floats
 from cdrisk.training.explore.statistics import basis, beyond, q_values
 
 PERMUTATIONS = 999

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import pdist, squareform
 
-from cdrisk.features.arrays import Floats
+from cdrisk.contracts.arrays import Floats
 from cdrisk.training.cards.page import Bullets, Text
 from cdrisk.training.explore import diversity, hazards, plots, ranks
 from cdrisk.training.explore.parts import LeftOut, Parts, Sheet, shown

@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cdrisk.features.arrays import Floats
+from cdrisk.contracts.arrays import Floats
 from cdrisk.training.cards.page import Plot
 
 STYLE: dict[Any, Any] = {

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import digamma, polygamma
 
-from cdrisk.features.arrays import Floats
+from cdrisk.contracts.arrays import Floats
 from cdrisk.training.explore.statistics import q_values
 
 BOOTSTRAPS = 200

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import orth
 from scipy.stats import false_discovery_control
 
-from cdrisk.features.arrays import Floats
+from cdrisk.contracts.arrays import Floats
 
 LEVEL = 0.05
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
+from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.manifest import AnyInput, Distribution, GoldenRow, Manifest
-from cdrisk.features.arrays import Floats
 from cdrisk.training.arrays import Ints
 from cdrisk.training.cohort import Cohort
 from cdrisk.training.evaluation.results import Study

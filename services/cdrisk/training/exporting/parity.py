@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import CdriskError
-from cdrisk.features.arrays import Floats
-from cdrisk.registry.model import TOLERANCE, open_session
+from cdrisk.models.model import TOLERANCE, open_session
 from cdrisk.training.graph import Graph
 from cdrisk.training.learner import Fitted
 

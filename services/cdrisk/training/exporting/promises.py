@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.inputs import LabInput
 from cdrisk.contracts.manifest import AnyInput, Manifest
-from cdrisk.features.arrays import Floats
 from cdrisk.training.exporting.parity import run_graph
 from cdrisk.training.learner import Fitted
 from cdrisk.training.table import Table

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, FiniteFloat, model_validator
 
+from cdrisk.clinical.labs.catalogue import Catalogue
+from cdrisk.clinical.labs.units import unit_key
+from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import CdriskError, Refused
 from cdrisk.contracts.inputs import LabInput
 from cdrisk.contracts.manifest import AnyInput
 from cdrisk.contracts.site import Analyte
-from cdrisk.features.arrays import Floats
-from cdrisk.features.catalogue import Catalogue
-from cdrisk.features.units import unit_key
 from cdrisk.formats.tables.analyte_names import find_analyte
 from cdrisk.training.arrays import Ints
 from cdrisk.training.input_kind import Measurements, Section

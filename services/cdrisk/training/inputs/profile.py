@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.inputs import ProfileInput
 from cdrisk.contracts.manifest import AnyInput
-from cdrisk.contracts.observations import TidyProfile
-from cdrisk.features.arrays import Floats
-from cdrisk.features.profiles import Shares, takes_method, tidy_profile
-from cdrisk.features.taxonomy import UNCLASSIFIED, taxon_at
+from cdrisk.contracts.observations import ChartedProfile
 from cdrisk.formats.profiles.lineages import read_lineages
 from cdrisk.formats.profiles.load import read_profile_table
 from cdrisk.formats.profiles.table import UNKNOWN_METHOD
+from cdrisk.inputs.profile.shares import Shares, charted_profile, takes_method
+from cdrisk.inputs.profile.taxonomy import UNCLASSIFIED, taxon_at
 from cdrisk.training.arrays import Ints
 from cdrisk.training.input_kind import Measurements, Section
 from cdrisk.training.samples import Samples
@@ -52,7 +52,7 @@ class ProfileSection(Section):
                 raise CdriskError(f"{self.file} names no OTU reference. Make it with `cdrisk otu cluster`.")
             if self.level != "otu" and table.lineages is None:
                 raise CdriskError(f'{self.file} has OTUs but no taxa. Give its `taxonomy`, or level = "otu".')
-            found = dict(zip(table.samples, map(tidy_profile, table.profiles(self.level == "otu")), strict=True))
+            found = dict(zip(table.samples, map(charted_profile, table.profiles(self.level == "otu")), strict=True))
         if table.method == UNKNOWN_METHOD:
             raise CdriskError(
                 f'{self.file} does not show how it was made. Give a `method`, such as "16s" or "shotgun".'
@@ -63,7 +63,7 @@ class ProfileSection(Section):
 
 
 class Profiles(Measurements):
-    def __init__(self, section: ProfileSection, profiles: list[TidyProfile | None]) -> None:
+    def __init__(self, section: ProfileSection, profiles: list[ChartedProfile | None]) -> None:
         self.section, self.profiles = section, profiles
         self._last: tuple[AnyInput, Floats] | None = None
         every = self._spec(tuple(filter(self._is_nameable, self.counts.columns)))
@@ -121,7 +121,7 @@ class Profiles(Measurements):
         )
 
 
-def _problems(spec: ProfileInput, profiles: list[TidyProfile | None]) -> list[str | None]:
+def _problems(spec: ProfileInput, profiles: list[ChartedProfile | None]) -> list[str | None]:
     present = {row: profile for row, profile in enumerate(profiles) if profile}
     faults = Shares(spec)(list(present.values()))[1]
     problems: list[str | None] = ["no profile"] * len(profiles)

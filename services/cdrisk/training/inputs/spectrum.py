@@ -9,13 +9,13 @@ from typing import Any, Self
 import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
-from cdrisk.contracts.errors import CdriskError, Unfit
+from cdrisk.contracts.arrays import Floats
+from cdrisk.contracts.errors import Abstention, CdriskError
 from cdrisk.contracts.manifest import AnyInput
 from cdrisk.contracts.spectrum_input import SpectrumInput
-from cdrisk.features.arrays import Floats
-from cdrisk.features.spectra.align import PPM, aligned, strongest
-from cdrisk.features.spectra.measure import measure
-from cdrisk.features.spectra.trace import Trace
+from cdrisk.inputs.spectrum.align import PPM, aligned, strongest
+from cdrisk.inputs.spectrum.measure import measure
+from cdrisk.inputs.spectrum.trace import Trace
 from cdrisk.training.arrays import Ints
 from cdrisk.training.input_kind import Measurements, Section
 from cdrisk.training.learner import Exhibit
@@ -116,7 +116,7 @@ class Spectra(Measurements):
             x = np.full((len(self.traces), len(spec.masses)), np.nan)
             for row, trace in enumerate(self.traces):
                 if isinstance(trace, Trace):
-                    with suppress(Unfit):
+                    with suppress(Abstention):
                         x[row] = measure(spec, aligned(spec, trace))
             self._last = deciding, x
         return self._last[1]
@@ -136,7 +136,7 @@ class Spectra(Measurements):
     def _strongest(self, trace: Read) -> Floats | str:
         try:
             return trace if isinstance(trace, str) else strongest(trace, self._range, self._min_peaks)
-        except Unfit as unfit:
+        except Abstention as unfit:
             return cause(unfit)
 
 

@@ -9,7 +9,7 @@ from pydantic import Field
 from scipy.special import logit
 from skl2onnx import to_onnx
 
-from cdrisk.features.arrays import Floats
+from cdrisk.contracts.arrays import Floats
 from cdrisk.training.graph import OPSETS, Value
 from cdrisk.training.learner import Fitted, Learner
 from cdrisk.training.learners._trees import Tree, emit_trees

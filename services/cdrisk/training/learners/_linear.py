@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from cdrisk.features.arrays import Floats
+from cdrisk.contracts.arrays import Floats
 from cdrisk.training.graph import Value
 from cdrisk.training.learner import Fitted
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from cdrisk.features.arrays import Floats
+from cdrisk.contracts.arrays import Floats
 
 _BATCH, _RATE, _MOMENTUM, _MEMORY = 32, 1e-3, 0.9, 0.999
 # A small cohort needs as many steps as a large one before its codes mean anything.

@@ -10,9 +10,9 @@ import numpy as np
 from pydantic import Field
 from scipy.linalg import eigh
 
+from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import CdriskError
-from cdrisk.features.arrays import Floats
-from cdrisk.features.spectra.align import PPM
+from cdrisk.inputs.spectrum.align import PPM
 from cdrisk.training.arrays import Bools
 from cdrisk.training.learner import Fitted, Learner
 from cdrisk.training.learners._linear import Linear

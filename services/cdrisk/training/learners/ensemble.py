@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
-from cdrisk.features.arrays import Floats
+from cdrisk.contracts.arrays import Floats
 from cdrisk.training.graph import Value
 from cdrisk.training.learner import AnyLearner, Exhibit, Fitted, Learner
 from cdrisk.training.modelling.calibration import Calibration

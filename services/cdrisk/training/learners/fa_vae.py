@@ -7,7 +7,7 @@ the autoencoder's prior. A prediction goes from the code's mean, through the fac
 import numpy as np
 from pydantic import Field
 
-from cdrisk.features.arrays import Floats
+from cdrisk.contracts.arrays import Floats
 from cdrisk.training.learner import Fitted, Learner
 from cdrisk.training.learners._vae import Vae
 from cdrisk.training.learners.neural_network import Network

@@ -8,8 +8,8 @@ import numpy as np
 from pydantic import Field
 from scipy.stats import chi2, ks_2samp
 
+from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import CdriskError
-from cdrisk.features.arrays import Floats
 from cdrisk.training.arrays import Ints
 from cdrisk.training.graph import Value
 from cdrisk.training.learner import Exhibit, Fitted, Learner

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from cdrisk.clinical.severity import HIGH_CREATININE, HIGH_WBC
+from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import CdriskError
-from cdrisk.features.arrays import Floats
-from cdrisk.scoring.severity import HIGH_CREATININE, HIGH_WBC
 from cdrisk.training.graph import Value
 from cdrisk.training.learner import Fitted, Learner
 from cdrisk.training.modelling.fitting import Narrowed

@@ -3,7 +3,7 @@
 import numpy as np
 from pydantic import Field
 
-from cdrisk.features.arrays import Floats
+from cdrisk.contracts.arrays import Floats
 from cdrisk.training.graph import Value
 from cdrisk.training.learner import Fitted, Learner
 from cdrisk.training.spectra.scaling import Pareto

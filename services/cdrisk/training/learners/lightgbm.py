@@ -6,7 +6,7 @@ import lightgbm
 import numpy as np
 from pydantic import Field
 
-from cdrisk.features.arrays import Floats
+from cdrisk.contracts.arrays import Floats
 from cdrisk.training.graph import Value
 from cdrisk.training.learner import Fitted, Learner
 from cdrisk.training.learners._trees import Tree, emit_trees

@@ -6,8 +6,8 @@ import numpy as np
 from pydantic import Field, model_validator
 from sklearn.linear_model import LogisticRegression
 
+from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import CdriskError
-from cdrisk.features.arrays import Floats
 from cdrisk.training.graph import Value
 from cdrisk.training.learner import Fitted, Learner
 from cdrisk.training.learners._linear import Linear

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import CdriskError
-from cdrisk.features.arrays import Floats
 from cdrisk.training.arrays import Ints
 from cdrisk.training.evaluation.metrics import counts_by_cut
 from cdrisk.training.recipe_parts import Decision

@@ -4,8 +4,8 @@ from itertools import product
 
 import numpy as np
 
+from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import CdriskError
-from cdrisk.features.arrays import Floats
 from cdrisk.training.arrays import Ints
 from cdrisk.training.graph import Value
 from cdrisk.training.learner import Exhibit, Fitted, Learner, learner_from

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cdrisk.features.arrays import Floats
+from cdrisk.contracts.arrays import Floats
 from cdrisk.training.arrays import Ints
 from cdrisk.training.evaluation.metrics import log_loss
 from cdrisk.training.learner import Exhibit, Fitted, Learner

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.manifest import AnyInput
-from cdrisk.features.arrays import Floats
 from cdrisk.training.arrays import Ints
 from cdrisk.training.cohort import Cohort
 from cdrisk.training.learner import Fitted, Learner

@@ -1,9 +1,9 @@
 """The severity rule of the 2017 IDSA/SHEA guideline, as a model like any other."""
 
+from cdrisk.clinical.severity import HIGH_CREATININE, HIGH_WBC
 from cdrisk.contracts.inputs import LabInput
 from cdrisk.contracts.manifest import GoldenRow, Manifest
-from cdrisk.registry.store import CARD, Registry
-from cdrisk.scoring.severity import HIGH_CREATININE, HIGH_WBC
+from cdrisk.models.registry import CARD, Registry
 from cdrisk.training.cards.card import rule_card
 from cdrisk.training.graph import Graph
 from cdrisk.training.learners.idsa_rule import Severe

@@ -3,8 +3,8 @@
 import numpy as np
 
 from cdrisk.contracts.manifest import GoldenRow, Manifest
-from cdrisk.features.spectra.cdiff import MARKERS, RIBOTYPE_INPUT
-from cdrisk.registry.store import CARD, Registry
+from cdrisk.inputs.spectrum.cdiff import MARKERS, RIBOTYPE_INPUT
+from cdrisk.models.registry import CARD, Registry
 from cdrisk.training.cards.card import rule_card
 from cdrisk.training.cards.page import Heading
 from cdrisk.training.graph import Graph

@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from cdrisk.contracts.errors import CdriskError, Unfit
+from cdrisk.contracts.errors import Abstention, CdriskError
 from cdrisk.contracts.manifest import Manifest
-from cdrisk.registry.model import Model
-from cdrisk.scoring.rows import Rows
-from cdrisk.scoring.verdicts import verdicts
+from cdrisk.engine.predictions import predict
+from cdrisk.inputs.rows import Rows
+from cdrisk.models.model import Model
 from cdrisk.training.arrays import Ints
 from cdrisk.training.cohort import Cohort
 from cdrisk.training.recipe import Recipe
@@ -31,9 +31,9 @@ def evaluate_on_cohort(model: Model, is_index: bool, recipe: Recipe, cohort: Coh
     left_out = Counter({"no label": len(cohort.y) - len(cohort.labelled)})
     left_out["an input that is missing or unfit for the model"] = len(set(cohort.units[wanted])) - len(units)
     features, said = x[[row for rows in units.values() for row in rows]], []
-    found = verdicts(model, features, [Rows(len(rows)) for rows in units.values()]) if units else []
+    found = predict(model, features, [Rows(len(rows)) for rows in units.values()]) if units else []
     for rows, verdict in zip(units.values(), found, strict=True):
-        if isinstance(verdict, Unfit):
+        if isinstance(verdict, Abstention):
             left_out["no call"] += 1
         else:
             said.append(Said(rows[0], verdict.label, verdict.score, verdict.class_scores))

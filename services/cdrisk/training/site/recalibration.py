@@ -4,9 +4,9 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.manifest import Manifest
-from cdrisk.features.arrays import Floats
 from cdrisk.training.evaluation.metrics import log_odds
 from cdrisk.training.exporting.export import deciles, golden_rows
 from cdrisk.training.exporting.parity import check_parity, run_graph

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import CdriskError
-from cdrisk.features.arrays import Floats
-from cdrisk.features.spectra.align import match
+from cdrisk.inputs.spectrum.align import match
 from cdrisk.training.arrays import Ints
 
 USUAL = 0.8

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import rankdata
 
+from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.spectrum_input import feature_mass
-from cdrisk.features.arrays import Floats
-from cdrisk.features.spectra.preprocess import running
+from cdrisk.inputs.spectrum.preprocess import running
 from cdrisk.training.arrays import Ints
 from cdrisk.training.learner import Exhibit
 from cdrisk.training.table import Table

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from cdrisk.contracts.errors import CdriskError, Refusal, Refused, Unfit
-from cdrisk.features.arrays import Floats
-from cdrisk.features.spectra import check_arrays
-from cdrisk.features.spectra.drawn import drawn
-from cdrisk.features.spectra.trace import Trace, trace_of
+from cdrisk.contracts.arrays import Floats
+from cdrisk.contracts.errors import Abstention, CdriskError, Refusal, Refused
 from cdrisk.formats.source import Source
 from cdrisk.formats.spectra.files import spectra_in
 from cdrisk.formats.spectra.raw import Raw
+from cdrisk.inputs.spectrum import check_arrays
+from cdrisk.inputs.spectrum.drawn import drawn
+from cdrisk.inputs.spectrum.trace import Trace, trace_of
 from cdrisk.training.samples import Samples
 from cdrisk.training.sheets import in_file
 
@@ -62,9 +62,9 @@ def _source(path: Path) -> Source:
 def _trace(mz: Floats, intensity: Floats) -> Read:
     try:
         return trace_of(mz, intensity)
-    except Unfit as unfit:
+    except Abstention as unfit:
         return cause(unfit)
 
 
-def cause(unfit: Unfit) -> str:
+def cause(unfit: Abstention) -> str:
     return str(unfit).partition(":")[0]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cdrisk.features.arrays import Floats
+from cdrisk.contracts.arrays import Floats
 
 OPERATORS: dict[str, Callable[..., Floats]] = {
     "+": np.add,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cdrisk.features.arrays import Floats
+from cdrisk.contracts.arrays import Floats
 from cdrisk.training.graph import Value
 from cdrisk.training.learners.symbolic.expression import (
     Node,

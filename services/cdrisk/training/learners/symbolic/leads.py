@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cdrisk.features.arrays import Floats
+from cdrisk.contracts.arrays import Floats
 from cdrisk.training.learners.symbolic.expression import Node, apply, column
 from cdrisk.training.learners.symbolic.terms import Terms
 

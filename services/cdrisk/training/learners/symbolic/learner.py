@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field, model_validator
 from scipy.special import logit
 
-from cdrisk.features.arrays import Floats
+from cdrisk.contracts.arrays import Floats
 from cdrisk.training.arrays import Bools
 from cdrisk.training.evaluation.metrics import auroc, log_loss
 from cdrisk.training.graph import Value

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cdrisk.features.arrays import Floats
+from cdrisk.contracts.arrays import Floats
 
 STEPS = 6
 RIDGE = 1.0

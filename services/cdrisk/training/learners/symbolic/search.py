@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cdrisk.features.arrays import Floats
+from cdrisk.contracts.arrays import Floats
 from cdrisk.training.learners.symbolic.breeding import Breeder, Genome, size_of
 from cdrisk.training.learners.symbolic.expression import Node, subtrees
 from cdrisk.training.learners.symbolic.leads import Leads, forms_of

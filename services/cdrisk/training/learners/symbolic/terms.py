@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cdrisk.features.arrays import Floats
+from cdrisk.contracts.arrays import Floats
 from cdrisk.training.learners.symbolic.expression import OPERATORS, Node, rounded
 from cdrisk.training.learners.symbolic.regression import single
 

@@ -1,0 +1,1 @@
+"""Clinical rules: analytes, charts, episodes and their wording. Nothing here does I/O."""

@@ -1,0 +1,39 @@
+"""What an episode's WBC and creatinine say, whichever model answers and whatever its window."""
+
+from msgspec import Struct
+
+from cdrisk.clinical.charts.chart import Chart
+from cdrisk.clinical.episodes import LEAD_IN
+from cdrisk.clinical.labs.analytes import CREATININE, WBC
+from cdrisk.clinical.picks import Pick, bounds, labs_within, lowest, peak, pick_bounds
+from cdrisk.clinical.subjects import Subject
+from cdrisk.contracts.observations import Observation
+
+HIGH_WBC, LOW_WBC, HIGH_CREATININE = 15, 4, 1.5
+
+
+class Signs(Struct, frozen=True, gc=False):
+    peaks: dict[str, Pick]
+    """By analyte, over all the time that the episode may last."""
+    low_wbc: Observation | None
+
+    @property
+    def doubts(self) -> tuple[Observation, ...]:
+        return self.peaks[WBC].doubts + self.peaks[CREATININE].doubts
+
+    @property
+    def high(self) -> dict[str, Pick]:
+        """The peaks that meet an IDSA limit, or may."""
+        return {name: pick for name, pick in self.peaks.items() if pick.observations and _meets_limit(name, pick)}
+
+
+def signs_of(chart: Chart, episode: Subject) -> Signs:
+    window = episode.anchor - LEAD_IN, episode.reach or episode.anchor
+    counts = labs_within(chart, WBC, window)
+    peaks, low = {WBC: peak(counts), CREATININE: peak(labs_within(chart, CREATININE, window))}, lowest(counts)
+    return Signs(peaks, low if low and bounds(low)[1] < LOW_WBC else None)
+
+
+def _meets_limit(analyte: str, pick: Pick) -> bool:
+    most = pick_bounds(pick)[1]
+    return most >= HIGH_WBC if analyte == WBC else most > HIGH_CREATININE

@@ -1,0 +1,1 @@
+"""The sentences in which every output explains a risk."""

@@ -1,0 +1,1 @@
+"""The one way from facts to risks, which every interface calls. Nothing here does I/O."""

@@ -1,0 +1,114 @@
+"""Runs one model on a batch of cases, and reads its numbers as labels."""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
+import numpy as np
+from msgspec import Struct
+
+from cdrisk.contracts.arrays import Floats
+from cdrisk.contracts.errors import Abstention
+from cdrisk.contracts.manifest import Manifest
+from cdrisk.contracts.risks import Contribution
+from cdrisk.inputs.needs import MissingInputs
+from cdrisk.inputs.rows import Rows
+from cdrisk.models.model import Model
+
+TOP_CONTRIBUTIONS = 5
+# A graph's last bits depend on a row's place in its batch, and an answer must not.
+DECIMALS = 6
+UNRESOLVED = (
+    "the stool profile does not tell C. difficile from the rest of its family, Peptostreptococcaceae, and the answer "
+    "depends on it: have the reads named with a newer database"
+)
+
+
+class ModelFailed(Abstention):
+    def __init__(self) -> None:
+        super().__init__("the model failed on this input")
+
+
+class Prediction(Struct, gc=False):
+    label: str
+    score: float
+    class_scores: dict[str, float] | None
+    contributions: list[Contribution]
+    row: Floats
+    rows: Rows
+
+
+def predict(model: Model, features: Floats, batch: Sequence[Rows]) -> list[Prediction | Abstention]:
+    """`features` has the rows of each case in turn."""
+    scores, effects = model.run(features)
+    manifest = model.manifest
+    labels = _labels(manifest, scores)  # Before rounding, as in validation.
+    # Adding zero turns -0.0 into 0.0.
+    scores, effects = scores.round(DECIMALS) + 0.0, effects.round(DECIMALS) + 0.0
+    finite = np.isfinite(scores.sum(axis=1) + effects.sum(axis=1)).tolist()
+    starts = [0, *accumulate([rows.count for rows in batch])]
+    if len(features) > len(batch):
+        for rows, (start, end) in zip(batch, pairwise(starts), strict=True):
+            if rows.count > 1 and rows.are_replicates and not rows.unknown:
+                for table in (features, scores, effects):
+                    table[start] = table[start:end].mean(axis=0)
+    numbers, explained = scores.tolist(), _largest(model.features, features, effects)
+
+    found: list[Prediction | Abstention] = []
+    for rows, (start, end) in zip(batch, pairwise(starts), strict=True):
+        label = labels[start]
+        class_scores = dict(zip(manifest.labels, numbers[start], strict=True)) if manifest.threshold is None else None
+        unfit = ModelFailed() if False in finite[start:end] else _unfit(manifest, labels[start:end], class_scores, rows)
+        if unfit:
+            found.append(unfit)
+            continue
+        score = numbers[start][0]
+        if class_scores:
+            score = round(sum(class_scores[adverse] for adverse in manifest.adverse_labels), DECIMALS)
+        contributions = explained[start]
+        if rows.unknown:
+            contributions = [one for one in contributions if one.feature not in rows.unknown]
+        found.append(Prediction(label, score, class_scores, contributions, features[start], rows))
+    return found
+
+
+def _largest(names: Sequence[str], features: Floats, effects: Floats) -> list[list[Contribution]]:
+    """Of each row. A model of few features shows them all, and others only those that had an effect."""
+    # Of equal effects the earlier feature comes first, by a margin below the rounding. A stable sort is slower.
+    margins = np.arange(len(names)) * (0.1 ** (DECIMALS + 3) / len(names))
+    top = (margins - np.abs(effects)).argsort(axis=1)[:, :TOP_CONTRIBUTIONS]
+    each, width = np.arange(len(top))[:, None], top.shape[1]
+    chosen = effects[each, top]
+    named = map(names.__getitem__, top.ravel().tolist())
+    flat = list(map(Contribution, named, features[each, top].ravel().tolist(), chosen.ravel().tolist()))
+    counts = (chosen != 0).sum(axis=1).tolist() if len(names) > width else [width] * len(top)
+    return [flat[row * width : row * width + count] for row, count in enumerate(counts)]
+
+
+def _labels(manifest: Manifest, scores: Floats) -> list[str]:
+    if manifest.threshold is not None:
+        chosen = scores[:, 0] >= manifest.threshold
+    elif manifest.label_costs:
+        chosen = np.argmin(scores @ manifest.label_costs, axis=1)
+    else:
+        chosen = np.argmax(scores, axis=1)
+    return [manifest.labels[index] for index in chosen.tolist()]
+
+
+def _unfit(
+    manifest: Manifest, labels: list[str], class_scores: dict[str, float] | None, rows: Rows
+) -> Abstention | None:
+    """Why a case's rows give no label. It is never raised, as a traceback would tie the batch into a cycle."""
+    label = labels[0]
+    if labels.count(label) < len(labels):
+        if len(set(labels[: rows.ends])) > 1:
+            return MissingInputs(list(rows.unknown.values()))
+        if rows.are_replicates:
+            return Abstention(f"the replicates disagree: {', '.join(sorted(set(labels)))}")
+        return MissingInputs(list(rows.unknown.values()), [UNRESOLVED])
+    if not (rows.may_reassure or label in manifest.alert_labels):
+        return MissingInputs(list(rows.unknown.values()))
+    if label in manifest.no_calls:
+        return Abstention(manifest.no_calls[label])
+    if class_scores and class_scores[label] < manifest.min_confidence:
+        return Abstention("no class is likely enough to be called")
+    return None

@@ -1,1 +1,0 @@
-"""From lab values, taxa and spectra to the numbers that models take."""

@@ -1,0 +1,1 @@
+"""A stool profile as a model's input."""

@@ -1,1 +1,0 @@
-"""Models on disk: publish, verify, promote, roll back."""
