@@ -5,13 +5,13 @@ import time
 from contextlib import closing
 
 import psutil
-from msgspec.json import encode
 
 from bench.feeds import all_scored, keyed
 from bench.harness import PATCHED, cpu_seconds, peak_megabytes, print_table, scratch, taxa_of
 from bench.rig import rig_on
 from cdrisk.models.registry import Registry
 from cdrisk.stream.bus import partition_of, patient_key
+from cdrisk.stream.packing import record_of
 from tests.services import Pipeline
 from tests.support import decode_bytes, wait_for
 from tools.kafka.broker import Broker
@@ -58,7 +58,7 @@ def memory_over_time(broker, folder, taxa):
                 [update] = decode_bytes(value).updates
                 key, at = patient_key(update.patient), int(time.time() * 1000) - (360 - day) * DAY_MS
                 topic = pipeline.settings.observations_topic
-                producer.send(topic, encode(update), key, None, partition_of(key, 6), at)
+                producer.send(topic, record_of([update]), None, None, partition_of(key, 6), at)
                 sent += 1
             if day % 60 == 59:
                 wait_until_read([worker], sent)

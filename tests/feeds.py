@@ -4,12 +4,11 @@ import random
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 
-from cdrisk.contracts.observations import ChartUpdate
 from cdrisk.contracts.site import Site
 from cdrisk.engine.answers import answer
 from cdrisk.engine.follow import Follower
 from cdrisk.engine.questions import arrange
-from cdrisk.stream.stored import stored
+from cdrisk.stream.stored import chart_updates
 from tests.support import DAY_0, as_json, event
 
 _GENERA = """Bacteroides Enterococcus Escherichia Blautia Akkermansia Streptococcus Lactobacillus Parabacteroides
@@ -85,7 +84,7 @@ def fold(updates, questions, follower=None):
 def fold_topic(records, questions):
     partitions = defaultdict(list)
     for record in records:
-        partitions[record.partition].append((stored(ChartUpdate, record), record.timestamp / 1000))
+        partitions[record.partition] += [(update, record.timestamp / 1000) for update in chart_updates(record)]
     return [risk for updates in partitions.values() for risk in fold(updates, questions)]
 
 

@@ -13,8 +13,9 @@ import msgspec
 import pytest
 
 from cdrisk.contracts.site import Site
-from cdrisk.engine.assess import chart_all
-from cdrisk.engine.facts import decode
+from cdrisk.engine.decode import decode
+from cdrisk.engine.engine import Engine
+from cdrisk.engine.facts import Facts
 from cdrisk.formats.readers import read
 from cdrisk.formats.source import Context, Source
 
@@ -76,8 +77,12 @@ def decode_bytes(data, name="", is_stream=False, **site):
     return decode(read(Source(data, name), context), context, datetime.now(UTC))
 
 
-def charted(updates, refusals=None, now=None):
-    return chart_all(updates, [] if refusals is None else refusals, now or datetime.now(UTC))
+def assessed(updates, questions=(), refusals=(), now=None):
+    return Engine(questions).assess(Facts(list(updates), list(refusals)), now or datetime.now(UTC))
+
+
+def charted(updates):
+    return assessed(updates).patients
 
 
 def wait_for(condition, seconds=60):

@@ -11,7 +11,7 @@ from cdrisk.api.app import openapi
 from cdrisk.contracts.dead_letters import DeadLetter
 from cdrisk.contracts.events import LabEvent
 from cdrisk.contracts.manifest import Manifest
-from cdrisk.contracts.observations import ChartUpdate, LedgerEntry, Observation
+from cdrisk.contracts.observations import ChartUpdates, LedgerEntry, Observation
 from cdrisk.contracts.risks import RESEARCH_USE, Risk
 from cdrisk.contracts.settings import Settings
 from cdrisk.contracts.structs import Contract
@@ -20,7 +20,7 @@ FOLDER = Path(__file__).parents[1] / "schemas"
 CONTRACTS = {
     "lab-event": LabEvent,
     "observation": Observation,
-    "chart-update": ChartUpdate,
+    "chart-updates": ChartUpdates,
     "ledger-entry": LedgerEntry,
     "risk": Risk,
     "dead-letter": DeadLetter,
@@ -29,7 +29,7 @@ CONTRACTS = {
 # The setting that names each topic, its contract, what the worker does with it, and a note.
 CHANNELS = {
     "input_topics": ("lab-event", ["receive"], "Under any key. HL7 v2 and FHIR R4 may be mixed in."),
-    "observations_topic": ("chart-update", ["send", "receive"], "The stream's state. Only cdrisk writes here."),
+    "observations_topic": ("chart-updates", ["send", "receive"], "The stream's state. Only cdrisk writes here."),
     "ledger_topic": ("ledger-entry", ["send", "receive"], "Compacted. Only cdrisk writes here."),
     "risks_topic": ("risk", ["send"], "Keyed by `authority|patient_id`. Read with read_committed."),
     "shadow_topic": ("risk", ["send"], "The shadow model's answers, which never notify."),

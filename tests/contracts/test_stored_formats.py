@@ -7,34 +7,68 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from cdrisk.contracts.observations import ChartUpdate, Identity, LedgerEntry
+from cdrisk.contracts.errors import CdriskError, Refused
+from cdrisk.contracts.observations import Identity
 from cdrisk.models.registry import Registry
 from cdrisk.stream.bus import partition_of, patient_key
-from cdrisk.stream.stored import stored
+from cdrisk.stream.packing import record_of
+from cdrisk.stream.stored import chart_updates, ledger_entry
 from tests.feeds import fold, serving
 from tests.support import DAY_0, as_json
 
 FOLDER = Path(__file__).parent / "version-1"
 
 
-def lines(name):
-    return (FOLDER / name).read_text().splitlines()
+def records(name, folder=FOLDER):
+    lines = (folder / name).read_bytes().splitlines()
+    return [SimpleNamespace(topic="topic", partition=0, offset=0, value=line) for line in lines]
 
 
-def opened(kind, line):
-    return stored(kind, SimpleNamespace(topic="topic", partition=0, offset=0, value=line.encode()))
+def updates(folder=FOLDER):
+    return [update for record in records("observations.jsonl", folder) for update in chart_updates(record)]
 
 
-@pytest.mark.parametrize(("kind", "name"), [(ChartUpdate, "observations.jsonl"), (LedgerEntry, "ledger.jsonl")])
-def test_records_of_version_1_open_whole_and_are_written_alike(kind, name):
-    for line in lines(name):
-        assert as_json(opened(kind, line)) == json.loads(line)
+def test_ledger_entries_of_version_1_open_whole_and_are_written_alike():
+    for record in records("ledger.jsonl"):
+        assert as_json(ledger_entry(record)) == json.loads(record.value)
+
+
+def test_observations_of_version_1_open_whole():
+    kinds = set()
+    for record, update in zip(records("observations.jsonl"), updates(), strict=True):
+        opened = as_json(update) | {"format_version": 1}
+        opened = {"observations": [], "via": []} | opened
+        for one, written in zip(update.observations, opened["observations"], strict=True):
+            if one.profile:
+                written["profile"] = {k: v for k, v in as_json(one.profile.as_sent()).items() if v is not None}
+            if one.spectrum:
+                written["spectrum"] = as_json(one.spectrum.as_sent())
+            written.setdefault("status", "final")
+            kinds.add(one.analyte)
+        assert opened == json.loads(record.value)
+    assert {"profile", "spectrum", "wbc"} <= kinds
+
+
+def test_observations_of_version_2_hold_the_same_updates_and_are_written_alike():
+    [record] = records("observations.jsonl", FOLDER.with_name("version-2"))
+    assert chart_updates(record) == updates()
+    assert record_of(updates()) == record.value
+
+
+def test_a_record_of_a_later_version_stops_the_worker_and_one_of_none_is_refused():
+    [record] = records("observations.jsonl", FOLDER.with_name("version-2"))
+    record.value = record.value.replace(b'"format_version":2', b'"format_version":3')
+    with pytest.raises(CdriskError, match="newer release"):
+        chart_updates(record)
+    record.value = b'{"updates":[]}'
+    with pytest.raises(Refused, match="only cdrisk may write"):
+        chart_updates(record)
 
 
 def test_a_registry_and_observations_of_version_1_still_give_their_answer():
     registry = Registry(FOLDER / "registry")
     assert (registry.versions("toy"), registry.active("toy")) == (["1", "2"], "1")
-    log = [(opened(ChartUpdate, line), DAY_0.timestamp()) for line in lines("observations.jsonl")]
+    log = [(update, DAY_0.timestamp()) for update in updates()]
     last = fold(log, serving(registry))[-1]
     assert (last["patient_id"], last["episode_id"], last["score"]) == ("A", "2026-03-01T08:00:00Z", pytest.approx(0.55))
 

@@ -3,9 +3,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from cdrisk.engine.assess import assess, queries_of
+from cdrisk.engine.assess import final_answers
 from tests.feeds import serving
-from tests.support import as_json, charted, decode_bytes
+from tests.support import as_json, assessed, decode_bytes
 
 
 @pytest.fixture(scope="session")
@@ -23,7 +23,7 @@ def score(questions, updates):
     """The final risks of events, of one question or, with None, of all."""
 
     def run(*events, question="idsa-severity", questions=questions, now=None, **site):
-        answers = assess(queries_of(charted(updates(events, **site), now=now), questions), datetime.now(UTC))
+        answers = final_answers(assessed(updates(events, **site), questions, now=now).queries(), datetime.now(UTC))
         return [as_json(a.risk) for a in answers if question in (None, a.risk.question)]
 
     return run

@@ -51,11 +51,11 @@ def test_merges_in_a_file_give_the_survivors_that_forwarding_gives(updates, seed
     ]
     events = [*(event(patient, day=n, wbc=n + 1) for n, patient in enumerate(ids)), *merges]
     rng.shuffle(events)
-    ward, pending = Patients(), updates(events)
+    patients, pending = Patients(), updates(events)
     for update in pending:
-        pending += ward.apply(update, time.time())
+        pending += patients.apply(update, time.time())
 
     def held(charts):
         return {patient: sorted(one.value for one in chart.history()) for patient, chart in charts.items()}
 
-    assert held(charted(updates(events)).charts) == held(ward.charts)
+    assert held(charted(updates(events))) == held(patients)

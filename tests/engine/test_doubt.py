@@ -115,7 +115,8 @@ def test_the_lowest_real_values_are_no_slips(score, real):
 
 
 def test_a_full_chart_gives_no_reassurance_on_any_route(score, updates, questions, monkeypatch):
-    monkeypatch.setattr(limits, "RESULTS_PER_CHART", 3)
+    for limit in ("RESULTS_PER_CHART", "VERSIONS_PER_RESULT"):
+        monkeypatch.setattr(limits, limit, 3)
     events = positive(**MILD), event(day=1, wbc=30)
     assert "too many" in score(*events)[0]["reason"]
     risks = fold([(update, 0) for update in updates(events)], questions)

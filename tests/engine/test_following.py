@@ -12,7 +12,7 @@ from cdrisk.contracts.errors import Refused
 from cdrisk.contracts.observations import Identity
 from cdrisk.engine.follow import Follower
 from tests.feeds import final, fold
-from tests.support import DAY_0, charted, event
+from tests.support import DAY_0, assessed, charted, event
 
 
 def at(day):
@@ -41,8 +41,8 @@ def with_a_takeover(log, cut, questions, first_kept=0):
     before = fold(log[:cut], questions, first)
     heir = Follower(list(ledger.values()))
     for update, now in log[first_kept:cut]:
-        heir.replay(update, now)
-    heir.end_replay()
+        heir.restore(update, now)
+    heir.end_restoring()
     return before + fold(log[cut:], questions, heir)
 
 
@@ -96,10 +96,10 @@ def log_with_merges(updates, rng):
     results = [event("A", cdiff_naat="positive", wbc=20), event("B", creatinine=1), event("A", day=1, wbc=25)]
     events = [*results, merge("A", "B", 0), merge("B", "A", 1)]
     rng.shuffle(events)
-    ward, pending, log = Patients(), updates([*events, *events[:2]]), []
+    patients, pending, log = Patients(), updates([*events, *events[:2]]), []
     while pending:
         log.append((pending.pop(0), at(len(log) / 100)))
-        for forward in ward.apply(*log[-1]):
+        for forward in patients.apply(*log[-1]):
             pending.insert(rng.randint(0, len(pending)), forward)
     return log
 
@@ -114,9 +114,9 @@ def test_a_takeover_at_any_moment_of_a_merge_gives_the_risks_of_an_unbroken_run(
 
 def test_a_reversed_merge_that_is_sent_again_costs_no_chart_once_the_first_has_left_the_log(questions, updates):
     first = merge("A", "B")
-    ward, log = Patients(), []
+    patients, log = Patients(), []
     for update in (pending := updates([first, merge("B", "A", 1)])):
-        pending += ward.apply(update, at(0))
+        pending += patients.apply(update, at(0))
         log.append((update, at(0)))
     later = [
         (update, at(60)) for update in updates([event("A", 60, cdiff_naat="positive"), first, event("A", 60, wbc=20)])
@@ -178,7 +178,7 @@ def test_an_episode_is_forgotten_whole_30_days_after_its_last_record(follow):
     assert story(follow(event(day=3, creatinine=1), day=42.9, follower=follower)) == ["non-severe"]
     follow(event(day=60, crp=9), day=60, follower=follower)
     assert follow(event(day=4, wbc=30), day=73, follower=follower) == []
-    assert follower.patients.charts[Identity("P1", "TEST")].size == 2
+    assert follower.patients[Identity("P1", "TEST")].size == 2
 
 
 def test_what_is_kept_does_not_grow_over_many_windows(follow):
@@ -191,21 +191,20 @@ def test_what_is_kept_does_not_grow_over_many_windows(follow):
             follower=follower,
         )
         sizes.append(
-            sum(chart.size for chart in follower.patients.charts.values())
-            + len(follower._alerts)
-            + len(follower._cases)
+            sum(chart.size for chart in follower.patients.values()) + len(follower._alerts) + len(follower._cases)
         )
     assert max(sizes[20:]) == min(sizes[20:])
 
 
 def test_a_chart_past_its_limit_refuses_more(updates, monkeypatch):
-    monkeypatch.setattr(limits, "RESULTS_PER_CHART", 2)
-    ward = Patients()
+    for limit in ("RESULTS_PER_CHART", "VERSIONS_PER_RESULT"):
+        monkeypatch.setattr(limits, limit, 2)
+    patients = Patients()
     *fitting, last = updates([event(day=day, wbc=5) for day in range(3)])
     for update in fitting:
-        ward.apply(update, 0)
+        patients.apply(update, 0)
     with pytest.raises(Refused, match="one person"):
-        ward.apply(last, 0)
+        patients.apply(last, 0)
 
 
 def merge(retired, survivor, day=0):
@@ -225,14 +224,14 @@ def test_a_self_merge_and_a_reversed_merge_make_no_loop(score):
 
 def test_a_reversed_merge_moves_nothing_when_it_is_sent_again(updates):
     first = merge("A", "B")
-    ward = charted(updates([event("A", wbc=20), first, merge("B", "A", 1)]))
-    assert (ward.apply(*updates([first]), 0), list(ward.charts)) == ([], [Identity("A", "TEST")])
+    patients = charted(updates([event("A", wbc=20), first, merge("B", "A", 1)]))
+    assert (patients.apply(*updates([first]), 0), list(patients)) == ([], [Identity("A", "TEST")])
 
 
 def test_a_second_merge_of_one_id_is_refused_and_does_not_split_its_chart(updates):
     events = event("A", cdiff_naat="positive"), merge("A", "B"), merge("A", "C", 1), event("A", wbc=30)
-    ward = charted(updates(events), refusals := [])
-    assert ([chart.size for chart in ward.charts.values()], refusals[0].reason) == ([2], "ambiguous")
+    found = assessed(updates(events))
+    assert ([chart.size for chart in found.patients.values()], found.refusals[0].reason) == ([2], "ambiguous")
 
 
 @given(st.permutations("ABCD"), st.integers(2, 4), st.booleans(), st.randoms(use_true_random=False))
@@ -241,10 +240,10 @@ def test_chains_and_loops_of_merges_end_in_one_chart_however_the_partitions_inte
     links = list(zip(ids, ids[1:] + ids[:1] * loop, strict=False))
     events = [merge(*link, rng.randint(0, 1)) for link in links] + [event(id, n, wbc=5) for n, id in enumerate(ids * 2)]
     rng.shuffle(events)
-    ward, queues = Patients(), {id: deque(updates(e for e in events if e["patient_id"] == id)) for id in ids}
+    patients, queues = Patients(), {id: deque(updates(e for e in events if e["patient_id"] == id)) for id in ids}
     for _ in range(500):
         if waiting := [queue for queue in queues.values() if queue]:
-            for forward in ward.apply(rng.choice(waiting).popleft(), 0):
+            for forward in patients.apply(rng.choice(waiting).popleft(), 0):
                 queues[forward.patient.patient_id].append(forward)
     assert not waiting
-    assert [chart.size for chart in ward.charts.values()] == [2 * size]
+    assert [chart.size for chart in patients.values()] == [2 * size]

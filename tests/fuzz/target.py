@@ -13,11 +13,12 @@ from cdrisk.contracts import limits
 from cdrisk.contracts.errors import Reason
 from cdrisk.contracts.observations import ChartUpdate
 from cdrisk.contracts.site import Site
-from cdrisk.engine.assess import assess, chart_all, queries_of
-from cdrisk.engine.facts import Facts, TooManyEvents, at_most, decode
+from cdrisk.engine.decode import decode
+from cdrisk.engine.engine import Engine
+from cdrisk.engine.facts import Facts
 from cdrisk.engine.predictions import ModelFailed
 from cdrisk.engine.questions import arrange
-from cdrisk.formats.budget import Budget, Stopped, allowance_for_size, within
+from cdrisk.formats.budget import Budget, Stopped, TooManyEvents, allowance_for_size, within
 from cdrisk.formats.readers import read
 from cdrisk.formats.source import Context, Source
 from cdrisk.formats.writers import risk_writer
@@ -73,15 +74,14 @@ def _decode(given, now):
     name, context = ROUTES[given.route]
     try:
         with Budget(ROOM, READ_SECONDS):
-            items = at_most(limits.EVENTS_PER_RECORD, read(Source(given.data, name), context))
-            return decode(within(ROOM, items), context, now)
+            items = read(Source(given.data, name), context)
+            return decode(within(ROOM, limits.EVENTS_PER_RECORD, items), context, now)
     except (Stopped, TooManyEvents):
         return Facts()
 
 
 def _score(decoded, now):
-    ward = chart_all(decoded.updates, decoded.refusals, now)
-    for found in assess(queries_of(ward, questions()), now):
+    for found in Engine(questions()).assess(decoded, now).answers():
         assert not any(isinstance(why, ModelFailed) for _, why in found.query.declined), "a model fails"
         for form in ("json", "fhir", "hl7v2"):
             risk_writer(form)(found.risk)

@@ -3,7 +3,7 @@ from structlog.testing import capture_logs
 
 from cdrisk.contracts.settings import Settings
 from cdrisk.models.registry import POINTER, Registry
-from cdrisk.wiring import LiveEngine
+from cdrisk.wiring.live import LiveEngine
 from tests.toy_models import WBC, publish_toy
 
 
@@ -15,22 +15,24 @@ def registry(tmp_path):
     return made
 
 
-def state(panel):
-    panel.refresh()
-    refused = next(family for family in panel.collect() if family.name == "cdrisk_model_refused")
-    return {model.ref.name for model in panel.models}, [one.labels["model"] for one in refused.samples if one.value]
+def state(engine):
+    engine.refresh()
+    refused = next(family for family in engine.collect() if family.name == "cdrisk_model_refused")
+    return {model.ref.name for model in engine.current.models}, [
+        one.labels["model"] for one in refused.samples if one.value
+    ]
 
 
 def test_a_model_whose_pointer_is_removed_serves_on_and_is_reported_until_it_is_back(registry):
-    panel = LiveEngine(Settings(registry=registry.root))
+    engine = LiveEngine(Settings(registry=registry.root))
     (registry.root / "lost" / POINTER).unlink()
     with capture_logs() as logs:
-        assert state(panel) == state(panel) == ({"lost", "other"}, ["lost"])
+        assert state(engine) == state(engine) == ({"lost", "other"}, ["lost"])
     assert [(line["log_level"], line["model"]) for line in logs] == [("error", "lost")]
     registry.promote("lost", "1")
-    assert state(panel) == ({"lost", "other"}, [])
+    assert state(engine) == ({"lost", "other"}, [])
     registry.rollback("lost")
-    assert state(panel) == ({"other"}, [])
+    assert state(engine) == ({"other"}, [])
 
 
 def test_a_process_that_starts_without_a_pointer_reports_the_model_but_not_one_that_is_only_inactive(registry):
@@ -39,8 +41,8 @@ def test_a_process_that_starts_without_a_pointer_reports_the_model_but_not_one_t
     registry.rollback("retired")
     (registry.root / "lost" / POINTER).unlink()
     with capture_logs() as logs:
-        panel = LiveEngine(Settings(registry=registry.root))
+        engine = LiveEngine(Settings(registry=registry.root))
     assert [line["model"] for line in logs if line["log_level"] == "error"] == ["lost"]
-    assert state(panel) == ({"other"}, ["lost"])
+    assert state(engine) == ({"other"}, ["lost"])
     registry.rollback("lost")
-    assert state(panel)[1] == []
+    assert state(engine)[1] == []

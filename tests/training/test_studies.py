@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.engine.predictions import predict
-from cdrisk.inputs.rows import Rows
+from cdrisk.inputs.kind import Rows
 from cdrisk.models.model import DamagedModel, Model
 from cdrisk.models.registry import CARD, GRAPH
 from cdrisk.training.cohort import load_cohort

@@ -23,7 +23,7 @@ from cdrisk.api.service import Service, service_of
 from cdrisk.contracts.risks import RESEARCH_USE
 from cdrisk.contracts.settings import Settings
 from cdrisk.telemetry.metrics import exposition
-from cdrisk.wiring import LiveEngine
+from cdrisk.wiring.live import LiveEngine
 
 if TYPE_CHECKING:
     from cdrisk.stream.board import Board
@@ -36,7 +36,7 @@ THREADS = 5
 SWITCH_SECONDS = 0.001
 
 
-def create_app(settings: Settings, panel: LiveEngine | None = None, board: "Board | None" = None) -> FastAPI:
+def create_app(settings: Settings, engine: LiveEngine | None = None, board: "Board | None" = None) -> FastAPI:
     authenticator = Authenticator(settings)
     if board is None and settings.board:
         from cdrisk.stream.board import Board
@@ -44,7 +44,7 @@ def create_app(settings: Settings, panel: LiveEngine | None = None, board: "Boar
 
         board = Board(Bus(settings))
     app = _routes()
-    app.state.service = Service(settings, panel or LiveEngine(settings), board)
+    app.state.service = Service(settings, engine or LiveEngine(settings), board)
     app.add_middleware(score.with_shortcut)
     app.add_middleware(Guard, settings=settings, authenticator=authenticator)
     return app
@@ -84,7 +84,7 @@ def _routes() -> FastAPI:
     async def metrics(request: Request) -> Response:
         # It runs on the loop, so that it never waits for a thread.
         service = service_of(request)
-        live = [service.panel, service.board] if service.board else [service.panel]
+        live = [service.engine, service.board] if service.board else [service.engine]
         return Response(exposition(*live), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     return app
@@ -99,7 +99,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     async def follow() -> None:
         while True:
             await asyncio.sleep(REFRESH_SECONDS)
-            await asyncio.to_thread(app.state.service.panel.refresh)
+            await asyncio.to_thread(app.state.service.engine.refresh)
 
     gc.freeze()  # What was loaded at start stays, so no sweep need look at it.
     sys.setswitchinterval(SWITCH_SECONDS)

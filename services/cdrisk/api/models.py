@@ -38,8 +38,8 @@ class ModelList(BaseModel):
 def list_models(request: Request) -> ModelList:
     """Each model's serving version or, where it has none, its newest."""
     service = service_of(request)
-    registry = service.panel.registry
-    serving = {model.ref.name: model for model in service.panel.models}
+    registry = service.engine.registry
+    serving = {model.ref.name: model for model in service.engine.current.models}
     listed = ModelList(models=[], damaged=[])
     for name in registry.names():
         try:
@@ -63,7 +63,7 @@ def manifest(model: str, request: Request) -> Manifest:
 def card(model: str, request: Request) -> HTMLResponse:
     service = service_of(request)
     ref = service.model(model).ref
-    page = service.panel.registry.files(ref.name, ref.version).get(CARD)
+    page = service.engine.registry.files(ref.name, ref.version).get(CARD)
     if page is None:
         raise HttpError(404, "This model has no card.")
     return HTMLResponse(page, headers={"Content-Security-Policy": CARD_POLICY})

@@ -8,7 +8,7 @@ from typing import Any
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from cdrisk.engine.answers import Answer, Query
-from cdrisk.engine.assess import assess
+from cdrisk.engine.assess import final_answers
 
 TURN_BYTES = 16 * 1024
 # About one patient. It costs little more than the turn that it would wait for.
@@ -49,7 +49,7 @@ class SharedAssessment:
 
     def _assess(self) -> None:
         waiting, self._waiting = [request for request in self._waiting if not request[1].cancelled()], []
-        answers = assess((query for queries, _ in waiting for query in queries), datetime.now(UTC))
+        answers = final_answers((query for queries, _ in waiting for query in queries), datetime.now(UTC))
         try:
             for queries, future in waiting:
                 future.set_result(list(islice(answers, len(queries))))

@@ -11,25 +11,25 @@ from fastapi import Request
 from cdrisk.api.pacing import SharedAssessment
 from cdrisk.api.problems import HttpError
 from cdrisk.contracts.errors import CdriskError
-from cdrisk.contracts.observations import ChartUpdate
 from cdrisk.contracts.risks import Risk
 from cdrisk.contracts.settings import Settings
 from cdrisk.engine.answers import Answer, Query
-from cdrisk.engine.assess import assess, chart_all, queries_of
-from cdrisk.engine.facts import Facts, TooManyEvents, at_most, decode
-from cdrisk.engine.questions import Question
-from cdrisk.formats.budget import Allowance, allowance_for, checkpoint, within
+from cdrisk.engine.assess import final_answers
+from cdrisk.engine.decode import decode
+from cdrisk.engine.facts import Facts
+from cdrisk.formats.budget import Allowance, TooManyEvents, allowance_for, checkpoint, within
 from cdrisk.formats.source import Context, Item, Source
 from cdrisk.models.model import DamagedModel, Model
 from cdrisk.telemetry import metrics
 from cdrisk.telemetry.audit import AuditTrail
-from cdrisk.wiring import LiveEngine
+from cdrisk.wiring import engine_of_one
+from cdrisk.wiring.live import LiveEngine
 
 if TYPE_CHECKING:
     from cdrisk.stream.board import Board
 
 STAGE = "http"
-# What a risk takes of memory, with its part of the answer.
+# A risk takes this much memory, with its part of the answer.
 RISK_BYTES = 8000
 
 
@@ -43,37 +43,38 @@ class Scored(NamedTuple):
 
 
 class Service:
-    def __init__(self, settings: Settings, panel: LiveEngine, board: "Board | None") -> None:
-        self.settings, self.panel, self.board = settings, panel, board
+    def __init__(self, settings: Settings, engine: LiveEngine, board: "Board | None") -> None:
+        self.settings, self.engine, self.board = settings, engine, board
         self.context = Context(settings)
         self._audit = AuditTrail(settings.audit_file)
-        self._load = lru_cache(maxsize=32)(panel.registry.load)
+        self._load = lru_cache(maxsize=32)(engine.registry.load)
         self._assess_together = SharedAssessment()
         metrics.open_stage(STAGE)
 
     def score(self, items: Iterable[Item], caller: str, model: str | None = None) -> Scored:
-        """The final risks of what a reader yields. Raises HttpError."""
+        """Gives the final risks of what a reader yields, or raises HttpError."""
         queries, decoded = self._read(items, model)
-        answers = list(assess(queries, datetime.now(UTC)))
+        answers = list(final_answers(queries, datetime.now(UTC)))
         checkpoint()
         return self._account(answers, decoded, caller)
 
     async def score_on_loop(self, items: Iterable[Item], caller: str, model: str | None) -> Scored:
-        """As `score`, for a request too small to be worth a thread."""
+        """Scores a request that is too small to be worth a thread."""
         queries, decoded = self._read(items, model)
         return self._account(await self._assess_together(list(queries)), decoded, caller)
 
     def _read(self, items: Iterable[Item], model: str | None) -> tuple[Iterator[Query], Facts]:
-        questions = [Question([self.model(model)], self.settings, insists=True)] if model else self.panel.questions
+        engine = engine_of_one(self.model(model), self.settings) if model else self.engine.current
         now = datetime.now(UTC)
         allowance, most = allowance_for(Source(b"")), self.settings.max_events
         try:
-            decoded = decode(within(allowance, at_most(most, items)), self.context, now)
+            decoded = decode(within(allowance, most, items), self.context, now)
         except TooManyEvents:
             advice = "Split it, or raise the setting max_events."
             raise HttpError(413, f"A request may hold {most:,} events. {advice}") from None
-        ward = chart_all(_in_time(decoded.updates), decoded.refusals, now)
-        return _few_enough(queries_of(ward, questions), allowance), decoded
+        assessment = engine.assess(decoded, now)
+        decoded.refusals += assessment.refusals
+        return _few_enough(assessment.queries(), allowance), decoded
 
     def _account(self, answers: list[Answer], decoded: Facts, caller: str) -> Scored:
         self._audit.record(caller, (found.risk for found in answers))
@@ -90,19 +91,13 @@ class Service:
         return Scored(answers, decoded)
 
     def model(self, reference: str) -> Model:
-        """`NAME` or `NAME@VERSION`, active or not. Raises HttpError."""
+        """Loads `NAME` or `NAME@VERSION`, active or not, or raises HttpError."""
         try:
-            model = self._load(*self.panel.registry.resolve(reference))
+            model = self._load(*self.engine.registry.resolve(reference))
             model.verify()
         except CdriskError as error:
             raise HttpError(409 if isinstance(error, DamagedModel) else 404, str(error)) from None
         return model
-
-
-def _in_time(updates: Iterable[ChartUpdate]) -> Iterator[ChartUpdate]:
-    for update in updates:
-        checkpoint()
-        yield update
 
 
 def _few_enough(queries: Iterable[Query], allowance: Allowance) -> Iterator[Query]:

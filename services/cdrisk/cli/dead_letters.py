@@ -8,7 +8,6 @@ from typing import Any
 import click
 import orjson
 
-from cdrisk.cli.files import describe
 from cdrisk.cli.kafka import bus_at
 from cdrisk.cli.options import TIME, bootstrap_option, json_option
 from cdrisk.cli.output import progress, say, write_lines, write_table
@@ -98,10 +97,15 @@ def list_letters(bus: Bus, selection: Selection, details: bool, as_json: bool) -
     def row(letter: DeadLetter) -> tuple[str, ...]:
         cells = f"{letter.failed_at:%Y-%m-%d %H:%M:%S}Z", letter.source, letter.reason
         if not details:
-            return *cells, describe(letter.refusals[0])
+            return *cells, letter.refusals[0].described()
         patients, _, texts, _ = contents_of(bus, letter, context)
         more = [f"and {len(patients) - PATIENTS_SHOWN:,} more"] if patients[PATIENTS_SHOWN:] else []
-        return *cells, "\n".join(patients[:PATIENTS_SHOWN] + more), next(iter(texts), ""), describe(letter.refusals[0])
+        return (
+            *cells,
+            "\n".join(patients[:PATIENTS_SHOWN] + more),
+            next(iter(texts), ""),
+            letter.refusals[0].described(),
+        )
 
     if as_json:
         write_lines(map(document, selection.letters(bus)))

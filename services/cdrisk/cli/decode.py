@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import click
-from msgspec import json, structs
+from msgspec import json
 
 from cdrisk.cli.files import Files, takes_files
 from cdrisk.cli.options import json_option
@@ -12,7 +12,7 @@ from cdrisk.clinical.charts.versions import says_anything
 from cdrisk.contracts.errors import Doubt
 from cdrisk.contracts.observations import UNDATED, ChartUpdate, Observation
 
-_SHOWN = ("analyte", "specimen", "event_id", "value", "comparator", "unit", "status", "reported_at", "spectrum")
+_SHOWN = ("analyte", "specimen", "event_id", "value", "comparator", "unit", "status", "reported_at")
 
 
 @click.command()
@@ -20,7 +20,7 @@ _SHOWN = ("analyte", "specimen", "event_id", "value", "comparator", "unit", "sta
 @json_option
 def decode(files: Files, as_json: bool) -> None:
     """Show the observations that the service reads from FILES, and the codes that it passes over."""
-    decoded = files.decode()
+    decoded = files.read()
     if as_json:
         write_lines(json.encode(row) for update in decoded.updates for row in _documents(update))
     else:
@@ -51,7 +51,8 @@ def _documents(update: ChartUpdate) -> Iterator[dict[str, Any]]:
             | {name: getattr(one, name) for name in _SHOWN}
             | {
                 "collected_at": None if one.collected_at == UNDATED else one.collected_at,
-                "profile": one.profile and structs.asdict(one.profile),
+                "spectrum": one.spectrum and one.spectrum.as_sent(),
+                "profile": one.profile and one.profile.as_sent(),
                 "problem": one.doubt,
             }
         )
@@ -74,7 +75,7 @@ def _value(one: Observation) -> str:
     if one.doubt or one.status == "cancelled":
         return "unusable" if one.doubt else ""
     if one.profile:
-        return f"{one.profile.method}, {len(one.profile.abundances)} taxa"
+        return f"{one.profile.method}, {len(one.profile.taxa)} taxa"
     if one.spectrum:
         return f"{len(one.spectrum.mz):,} points"
     return f"{one.comparator or ''}{one.value:.10g}" if isinstance(one.value, float) else one.value or "not performed"

@@ -11,6 +11,7 @@ import click
 COMMANDS = {
     "demo": "Stream made-up patients through a broker and show their risks.",
     "score": "Give each patient's final risks from files.",
+    "replay": "Give every risk that the stream would have issued from files.",
     "decode": "Show the observations that the service reads from files.",
     "codes": "List the codes that cdrisk knows, or passes over.",
     "plot": "Draw a spectrum with a model's markers.",

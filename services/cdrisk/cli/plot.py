@@ -29,7 +29,7 @@ def plot(files: Files, model: str, registry: Path | None, output: Path | None) -
         raise CdriskError("That model takes no spectrum. `cdrisk models list` shows the others.")
     spectra = [
         (observation.spectrum, observation.specimen)
-        for update in files.decode().updates
+        for update in files.read().updates
         for observation in update.observations
         if observation.spectrum
     ]

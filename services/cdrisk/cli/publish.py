@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 import click
 
-from cdrisk.cli.files import Files, takes_files
+from cdrisk.cli.files import Files, count_passed_over, takes_files
 from cdrisk.cli.kafka import bus_at
 from cdrisk.cli.options import bootstrap_option
 from cdrisk.cli.output import progress, say
@@ -16,9 +16,8 @@ from cdrisk.stream import feed
 @bootstrap_option
 def publish(files: Files, bootstrap: str | None) -> None:
     """Send FILES, in any format that cdrisk reads, to the lab topic as native events."""
-    events: list[LabEvent] = []
-    files.updates(events)
-    events = kept_apart(events)
+    count_passed_over(files.read(reader := files.reader(for_stream=True)))
+    events = kept_apart([found.whole_event() for found in reader.events])
     with bus_at(bootstrap) as bus, progress("Publishing", len(events)) as advance:
 
         def zoned() -> Iterator[LabEvent]:

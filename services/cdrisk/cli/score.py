@@ -1,74 +1,47 @@
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import UTC, datetime
-from functools import partial
-from itertools import chain
 from pathlib import Path
-from typing import Any, cast
 
 import click
 
-from cdrisk.cli import risk_table
-from cdrisk.cli.cores import on_all_cores
-from cdrisk.cli.files import Files, takes_files
+from cdrisk.cli.files import Files, count_left_out, count_passed_over, takes_files
 from cdrisk.cli.options import json_option, registry_option
-from cdrisk.cli.output import say, write_lines, write_table
-from cdrisk.contracts.observations import Identity
+from cdrisk.cli.output import say
+from cdrisk.cli.risks import write_risks
 from cdrisk.contracts.risks import Risk
-from cdrisk.contracts.settings import OutputFormat
-from cdrisk.engine.assess import assess, chart_all, in_order, queries_of
-from cdrisk.engine.questions import Question, arrange
-from cdrisk.formats.tables import risk_csv
-from cdrisk.formats.writers import risk_writer
-from cdrisk.models.registry import Registry
-
-JOB_PATIENTS = 1_000
+from cdrisk.library.scoring import moment_of
+from cdrisk.wiring import load_engine
 
 
 @click.command()
 @takes_files
+@click.option("--known-at", metavar="TIME", help="Answer from what had been reported by then: 2026-03-01T08:00Z.")
 @click.option("--model", metavar="NAME[@VERSION]", help="Ask this model alone, active or not.")
 @registry_option
 @json_option
 @click.option("--format", "form", type=click.Choice(["table", "json", "csv", "fhir", "hl7v2"]), default="table")
-def score(files: Files, model: str | None, registry: Path | None, as_json: bool, form: str) -> None:
+def score(
+    files: Files, known_at: str | None, model: str | None, registry: Path | None, as_json: bool, form: str
+) -> None:
     """Give each patient's final risks from FILES, in any format that cdrisk reads. `-` is stdin."""
-    store = Registry(registry or files.settings.registry)
-    if model:
-        questions = [Question([store.load(*store.resolve(model))], files.settings, insists=True)]
-    else:
-        store.check_ranks(files.settings.ranks)
-        questions = arrange(store.serving(), files.settings.ranks, files.settings)
-    updates, now = files.updates(), datetime.now(UTC)
-    refusals = list(files.refusals)
-    ward = chart_all(updates, refusals, now)
-    files.report(refusals[len(files.refusals) :])
-    show, write = _output("json" if as_json else form)
-    patients, answered = in_order(ward), 0
+    engine = load_engine(files.settings.model_copy(update={"registry": registry or files.settings.registry}), model)
+    moment = None if known_at is None else moment_of(known_at, files.settings.timezone)
+    count_passed_over(facts := files.read())
+    assessment = engine.assess_known(facts, moment) if moment else engine.assess(facts, datetime.now(UTC))
+    count_left_out(assessment.left_out)
+    files.report(assessment.refusals)
+    answered = set()
 
-    def answer(some: list[Identity]) -> tuple[int, list[Any]]:
-        found = list(assess(queries_of(ward, questions, some), now))
-        return len({one.query.patient for one in found}), [show(one.risk) for one in found]
+    def risks() -> Iterator[Risk]:
+        for found in assessment.answers():
+            answered.add(found.query.patient)
+            yield found.risk
 
-    def shown() -> Iterator[Any]:
-        nonlocal answered
-        jobs = [patients[start : start + JOB_PATIENTS] for start in range(0, len(patients), JOB_PATIENTS)]
-        for count, risks in on_all_cores(answer, jobs):
-            answered += count
-            yield from risks
-
-    write(shown())
-    if silent := len(ward.charts) - answered:
+    write_risks(risks(), "json" if as_json else form)
+    if silent := len(assessment.patients) - len(answered):
         say(
-            f"No active model's question applies to {silent} of {len(ward.charts)} patients. "
+            f"No active model's question applies to {silent} of {len(assessment.patients)} patients. "
             "Ask one with --model NAME to see what it needs."
         )
-
-
-def _output(form: str) -> tuple[Callable[[Risk], Any], Callable[[Iterator[Any]], None]]:
-    """What puts one risk in this form, and what writes them all."""
-    if form == "table":
-        return risk_table.row_of, partial(write_table, risk_table.HEADER)
-    if form == "csv":
-        return risk_csv.line_of, lambda lines: sys.stdout.writelines(chain([risk_csv.HEADER], lines))
-    return risk_writer(cast(OutputFormat, form)), write_lines
+    elif moment and facts.updates and not answered:
+        say(f"Nothing in these files had been reported by {moment:%Y-%m-%d %H:%M}Z.")

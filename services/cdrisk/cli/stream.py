@@ -10,7 +10,7 @@ from cdrisk.stream.bus import Bus
 from cdrisk.stream.probes import serve_probes
 from cdrisk.stream.worker import Worker
 from cdrisk.telemetry.logs import configure_logs, log
-from cdrisk.wiring import LiveEngine
+from cdrisk.wiring.live import LiveEngine
 
 
 @click.command()
@@ -37,7 +37,8 @@ def stream(
         registry=registry,
     )
     configure_logs(settings.log_level)
-    worker = Worker(Bus(settings), None if stage == "intake" else LiveEngine(settings), intake=stage != "score")
+    engine = None if stage == "intake" else LiveEngine(settings, shadow=settings.shadow_model)
+    worker = Worker(Bus(settings), engine, intake=stage != "score")
 
     def stop(*_: object) -> None:
         worker.stopping.set()

@@ -8,7 +8,7 @@ import click
 from cdrisk.cli.kafka import bus_at
 from cdrisk.cli.options import bootstrap_option, json_option
 from cdrisk.cli.output import write_lines
-from cdrisk.cli.risk_table import write_risk_line
+from cdrisk.cli.risks import write_risk_line
 from cdrisk.contracts.risks import read_risk
 from cdrisk.stream.bus import Record
 from cdrisk.stream.feed import risk_json, watch

@@ -6,8 +6,8 @@ import click
 from cdrisk.cli.kafka import bus_at
 from cdrisk.cli.options import TIME, bootstrap_option
 from cdrisk.cli.output import say, write_table
+from cdrisk.clinical.charts.chart import KEPT
 from cdrisk.stream import topics as bus_topics
-from cdrisk.stream.losses import KEPT
 from cdrisk.stream.repair.rebuild import rebuild as rebuild_charts
 from cdrisk.stream.repair.reread import reread as reread_labs
 

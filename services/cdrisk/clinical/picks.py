@@ -8,12 +8,8 @@ from msgspec import Struct
 from cdrisk.clinical.charts.chart import Chart
 from cdrisk.clinical.charts.standing import Window
 from cdrisk.clinical.charts.versions import has_value
-from cdrisk.clinical.episodes import EPISODE
-from cdrisk.clinical.subjects import Subject, in_time
-from cdrisk.contracts.inputs import LabInput, ProfileInput
-from cdrisk.contracts.manifest import AnyInput
-from cdrisk.contracts.observations import PROFILE, SPECTRUM, UNDATED, Observation
-from cdrisk.inputs.profile.shares import takes_method
+from cdrisk.clinical.subjects import in_time
+from cdrisk.contracts.observations import UNDATED, Observation
 
 UNKNOWN = (0.0, 1e12)
 RIVALS_KEPT = 5
@@ -30,66 +26,16 @@ class Pick(Struct, frozen=True, gc=False):
     """There is no value, and the window had closed when the chart last changed."""
 
 
-def window_of(spec: AnyInput, subject: Subject) -> Window:
-    """A window as long as an episode ends with the episode."""
-    after = timedelta(hours=spec.hours_after)
-    end = subject.until if subject.until and after == EPISODE else subject.anchor + after
-    return subject.anchor - timedelta(hours=spec.hours_before), end
-
-
-class Picker:
-    def __init__(self, spec: AnyInput) -> None:
-        self._spec = spec
-        self.analyte = spec.analyte if isinstance(spec, LabInput) else spec.kind
-        self._rule = spec.pick if isinstance(spec, LabInput) else spec.kind
-        takes = (spec.methods, spec.reference) if isinstance(spec, ProfileInput) else None
-        self.key = (self.analyte, self._rule, spec.hours_before, spec.hours_after, takes)
-        """Models whose pickers have one key share their picks."""
-
-    def pick(self, chart: Chart, subject: Subject) -> Pick:
-        window, anchor = window_of(self._spec, subject), subject.anchor
-        if subject.specimen and self.analyte in (PROFILE, SPECTRUM):
-            results = self._taken(chart.of_specimen(self.analyte, subject.specimen))
-        elif self._rule == "peak":
-            results = labs_within(chart, self.analyte, window)
-        else:
-            found = chart.within(self.analyte, window, self.key, lambda some: self._choose(self._taken(some), anchor))
-            results = self._taken(found)
-        pick = self._picked(results, anchor)
-        if pick.observations:
-            return pick
-        is_too_late = self._spec.kind == "lab" and chart.seen > window[1].timestamp()
-        return Pick((), pick.doubts, any(one.status == "cancelled" for one in results), is_too_late)
-
-    def _taken(self, results: list[Observation]) -> list[Observation]:
-        spec = self._spec
-        return (
-            [one for one in results if one.profile and takes_method(spec, one.profile)]
-            if spec.kind == "profile"
-            else results
-        )
-
-    def _picked(self, results: list[Observation], anchor: datetime) -> Pick:
-        if self._rule != SPECTRUM:
-            return peak(results) if self._rule == "peak" else _nearest(results, anchor)
-        replicates = tuple(sorted((one for one in results if one.status != "cancelled"), key=in_time))
-        # A replicate that cannot be read is left out, and the others still answer.
-        return Pick(replicates, tuple(one for one in replicates if one.doubt and one.spectrum)[:DOUBTS_KEPT])
-
-    def _choose(self, results: list[Observation], anchor: datetime) -> list[Observation]:
-        return _needed_for(self._picked(results, anchor), results)
-
-
 def labs_within(chart: Chart, analyte: str, window: Window) -> list[Observation]:
     """Enough of a window's results to give its peak, its lowest value and its doubts."""
     return chart.within(analyte, window, "extremes", _extremes)
 
 
 def _extremes(results: list[Observation]) -> list[Observation]:
-    return [*_needed_for(peak(results), results), *filter(None, [lowest(results)])]
+    return [*needed_for(peak(results), results), *filter(None, [lowest(results)])]
 
 
-def _needed_for(pick: Pick, results: list[Observation]) -> list[Observation]:
+def needed_for(pick: Pick, results: list[Observation]) -> list[Observation]:
     return [*pick.observations, *pick.doubts, *[one for one in results if one.status == "cancelled"][:1]]
 
 
@@ -112,19 +58,17 @@ def peak(results: list[Observation]) -> Pick:
     return Pick((highest, *rivals[:RIVALS_KEPT]), _doubts(results))
 
 
-def _nearest(results: list[Observation], anchor: datetime) -> Pick:
+def nearest(results: list[Observation], anchor: datetime) -> Pick:
     def distance(one: Observation) -> timedelta:
         return timedelta() if one.collected_at == UNDATED else abs(one.collected_at - anchor)
 
     # Of versions in conflict, the higher counts.
     valued = filter(has_value, results)
-    nearest = min(
-        valued, key=lambda one: (distance(one), one.collected_at, -bounds(one)[0], in_time(one)), default=None
-    )
+    chosen = min(valued, key=lambda one: (distance(one), one.collected_at, -bounds(one)[0], in_time(one)), default=None)
     doubts = sorted((one for one in results if one.doubt), key=lambda one: (distance(one), in_time(one)))[:DOUBTS_KEPT]
-    if nearest is None:
+    if chosen is None:
         return Pick((), tuple(doubts))
-    return Pick((nearest,), tuple(one for one in doubts if distance(one) <= distance(nearest)))
+    return Pick((chosen,), tuple(one for one in doubts if distance(one) <= distance(chosen)))
 
 
 def _doubts(results: list[Observation]) -> tuple[Observation, ...]:

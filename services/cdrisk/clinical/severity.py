@@ -3,9 +3,9 @@
 from msgspec import Struct
 
 from cdrisk.clinical.charts.chart import Chart
-from cdrisk.clinical.episodes import LEAD_IN
 from cdrisk.clinical.labs.analytes import CREATININE, WBC
 from cdrisk.clinical.picks import Pick, bounds, labs_within, lowest, peak, pick_bounds
+from cdrisk.clinical.spans import LEAD_IN
 from cdrisk.clinical.subjects import Subject
 from cdrisk.contracts.observations import Observation
 

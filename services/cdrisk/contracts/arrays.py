@@ -1,5 +1,5 @@
-from collections.abc import Sequence
-from struct import Struct
+from collections.abc import Collection
+from struct import pack
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,6 +7,5 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 
 
-def as_floats(numbers: Sequence[float]) -> Floats:
-    """Read-only. `struct` reads a long list several times as fast as NumPy does."""
-    return np.frombuffer(Struct(f"{len(numbers)}d").pack(*numbers))
+def packed(numbers: Collection[float]) -> bytes:
+    return pack(f"<{len(numbers)}d", *numbers)

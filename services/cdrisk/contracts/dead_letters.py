@@ -17,6 +17,7 @@ class DeadLetter(BaseModel):
     topic: str
     partition: int
     offset: int
+    update: int | None = Field(default=None, description="In a record of several chart updates, which one, from 0.")
     failed_at: datetime
     payload: bytes | None = Field(
         default=None, description="The record, in URL-safe base64. Null if it does not fit: read the offset."
@@ -26,4 +27,4 @@ class DeadLetter(BaseModel):
 
     @property
     def source(self) -> str:
-        return f"{self.topic}:{self.partition}:{self.offset}"
+        return f"{self.topic}:{self.partition}:{self.offset}" + ("" if self.update is None else f"#{self.update}")

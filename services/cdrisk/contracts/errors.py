@@ -57,6 +57,11 @@ class Refusal(BaseModel):
     found: str = Field("", exclude=True, repr=False)
     """The offending text. It may be patient data, so only the command line shows it."""
 
+    def described(self) -> str:
+        """Gives the place, the cause and the offending text, for whoever gave the input."""
+        where = f"{self.where}: " if self.where else ""
+        return where + self.message + (f" (found {self.found!r})" if self.found else "")
+
 
 class Refused(CdriskError):
     def __init__(self, reason: Reason, message: str, *, where: str = "", found: str = "") -> None:

@@ -1,15 +1,17 @@
-"""What intake makes of events, and the stream keeps as its state.
+"""The facts that are made of lab events, which charts hold and the stream keeps as its state.
 
-Only cdrisk writes these, from events that pydantic has validated. Each lab result is built, stored and read back as
-one, so they are msgspec structs, which do that several times as fast. None can be part of a cycle, hence `gc=False`.
+Only cdrisk writes these, from events that pydantic has validated. They are msgspec structs, which are several times
+as quick to build, store and read back. None can be part of a cycle, so the garbage collector does not track them.
 """
 
 from datetime import UTC, date, datetime
 from typing import Literal, TypeVar
 
+import numpy as np
 from msgspec import Struct, field, json
 
-from cdrisk.contracts.events import Spectrum, Status
+from cdrisk.contracts.arrays import Floats
+from cdrisk.contracts.events import Profile, Spectrum, Status
 
 Comparator = Literal["<", "<=", ">", ">="]
 
@@ -23,7 +25,7 @@ CHART = "chart"
 # The collection time of a result that gave none. It may belong to any window.
 UNDATED = datetime(1970, 1, 1, tzinfo=UTC)
 
-FORMAT_VERSION = 1
+RECORD_VERSION, LEDGER_VERSION = 2, 1
 
 Value = TypeVar("Value")
 
@@ -34,7 +36,7 @@ def time_id(time: datetime) -> str:
 
 
 def _always_written(default: Value) -> Value:
-    """A stored record leaves out what is null, but no other default."""
+    """The ledger's format has these fields even where they hold their default."""
     return field(default_factory=lambda: default)
 
 
@@ -50,11 +52,40 @@ NOBODY = Identity("", "")
 
 
 class ChartedProfile(Struct, frozen=True, omit_defaults=True, gc=False):
-    """A profile with each read counted once, under its short lineage or its label in the OTU `reference`."""
+    """A stool profile with each read counted once, under its short lineage or its label in the OTU `reference`.
+
+    `taxa` are sorted, and none is absent. `amounts` holds a little-endian float64 for each.
+    """
 
     method: str
-    abundances: dict[str, float]
+    taxa: tuple[str, ...] = ()
+    amounts: bytes = b""
     reference: str | None = None
+
+    @property
+    def abundances(self) -> dict[str, float]:
+        return dict(zip(self.taxa, np.frombuffer(self.amounts).tolist(), strict=True))
+
+    def as_sent(self) -> Profile:
+        return Profile(self.method, self.abundances, self.reference)
+
+
+class ChartedSpectrum(Struct, frozen=True, gc=False):
+    """A raw spectrum. Each of its two columns holds a little-endian float64 for each point."""
+
+    mz_bytes: bytes = field(name="mz")
+    intensity_bytes: bytes = field(name="intensity")
+
+    @property
+    def mz(self) -> Floats:
+        return np.frombuffer(self.mz_bytes)
+
+    @property
+    def intensity(self) -> Floats:
+        return np.frombuffer(self.intensity_bytes)
+
+    def as_sent(self) -> Spectrum:
+        return Spectrum(self.mz.tolist(), self.intensity.tolist())
 
 
 class Order(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -79,13 +110,13 @@ class Observation(Struct, omit_defaults=True, gc=False):
     value: float | str | None = None
     comparator: Comparator | None = None
     unit: str | None = None
-    status: Status = _always_written("final")
+    status: Status = "final"
     reported_at: datetime | None = None
     birth_date: date | None = None
     profile: ChartedProfile | None = None
-    spectrum: Spectrum | None = None
+    spectrum: ChartedSpectrum | None = None
     doubt: str | None = field(default=None, name="problem")
-    """A `Doubt`. In records of release 0.2.0, it is a sentence."""
+    """This is a `Doubt` or, in records of release 0.2.0, a sentence."""
     resent_at: int | None = None
     """Set, in milliseconds, where the event is a dead letter that was sent again."""
     source: str | None = None
@@ -114,25 +145,27 @@ class Reversal(Struct, frozen=True, gc=False):
     at: float
 
 
-class Stored(Struct, tag_field="format_version", tag=FORMAT_VERSION, gc=False):
-    """A record of one of cdrisk's own topics."""
-
-
-class ChartUpdate(Stored, omit_defaults=True):
-    """A record of the observations topic: what one event says about one patient."""
+class ChartUpdate(Struct, omit_defaults=True, gc=False):
+    """What one event says about one patient."""
 
     event_id: str
     patient: Identity
-    observations: tuple[Observation, ...] = _always_written(())
+    observations: tuple[Observation, ...] = ()
     merge: Merge | None = None
-    via: tuple[Merge, ...] = _always_written(())
-    """The merges that brought these observations here from another id."""
+    via: tuple[Merge, ...] = ()
+    """These merges brought the observations here from another id."""
     sent_at: float | None = None
-    """The lab record's Kafka timestamp, in seconds, from which latency is measured."""
+    """The event was sent at this time, in seconds: by its Kafka record's timestamp, or else by its message's own."""
     replaces: bool = False
-    """The chart was rebuilt: these observations take the place of all that it had."""
+    """The chart was rebuilt, and these observations take the place of all that it had."""
     standing: tuple[tuple[str, str, datetime], ...] = ()
-    """With `replaces`, the question, episode and time of each risk to withdraw unless the new chart gives it."""
+    """With `replaces`, each of these risks (question, episode, time) is withdrawn unless the new chart gives it."""
+
+
+class ChartUpdates(Struct, tag_field="format_version", tag=RECORD_VERSION, gc=False):
+    """A record of the observations topic: updates to the charts of one partition, in order."""
+
+    updates: list[ChartUpdate]
 
 
 class Naming(Struct, frozen=True, gc=False):
@@ -156,7 +189,7 @@ class PartitionState(Struct, frozen=True, gc=False):
     """Results that came before this may be missing from their charts."""
 
 
-class LedgerEntry(Stored, omit_defaults=True):
+class LedgerEntry(Struct, tag_field="format_version", tag=LEDGER_VERSION, omit_defaults=True, gc=False):
     """A record of the compacted ledger topic: what a replay of observations cannot rebuild."""
 
     patient: Identity

@@ -73,8 +73,12 @@ class Risk(Contract, kw_only=True):
     contributions: list[Contribution]
 
 
+class ReplayedRisk(Risk, kw_only=True):
+    issued_at: Annotated[datetime, Field(description="When the fact that gave this risk became known.")]
+
+
 def read_risk(data: bytes | str) -> Risk:
-    """Raises ValueError."""
+    """It raises ValueError for anything but a risk."""
     try:
         return json.decode(data, type=Risk)
     except RecursionError:

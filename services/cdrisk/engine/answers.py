@@ -11,6 +11,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from cdrisk.clinical.alerts import Series, announce
 from cdrisk.clinical.picks import Pick
 from cdrisk.contracts.errors import Abstention, CdriskError, Doubt
 from cdrisk.contracts.observations import UNDATED, Identity, Observation
@@ -18,14 +19,15 @@ from cdrisk.contracts.risks import Basis, Risk, RiskStatus
 from cdrisk.engine.caveats import caveats_of, chart_caveats
 from cdrisk.engine.predictions import ModelFailed, Prediction, predict
 from cdrisk.engine.questions import Candidate, Case, Question, exceeds
-from cdrisk.inputs.needs import faults_of, least_needed
-from cdrisk.inputs.rows import Rows
+from cdrisk.inputs.kind import Rows
+from cdrisk.inputs.missing import what_is_needed
+from cdrisk.inputs.rows import build_rows
 from cdrisk.models.model import Model
 
-# Keeps a risk within a Kafka record, whatever a feed piles on one chart.
+# These keep a risk within a Kafka record, whatever a feed piles on one chart.
 BASIS_SHOWN = 100
 DOUBTS_SHOWN = 5
-# Enough to spread the cost of a model's call, and few enough to stay in the processor's cache.
+# This many cases spread the cost of a model's call, and still fit in the processor's cache.
 BATCH = 512
 
 
@@ -36,16 +38,16 @@ class Query(Struct, gc=False):
     patient: Identity
     case: Case
     cause: str = ""
-    """The event that changed the case. Empty when a whole chart is assessed at once."""
+    """This event changed the case. There is none when a whole chart is assessed at once."""
     is_new: bool = True
-    """False where an earlier record raised this question about this subject."""
+    """No earlier record raised this question about this subject."""
     must_take: Sequence[str] = ()
     """A model that lacks one of these analytes is not asked."""
     declined: tuple[tuple[Model, Abstention], ...] = ()
     candidate: Candidate | None = None
     prediction: Prediction | None = None
     recheck: "Query | None" = None
-    """The same case with the worse results that the model left out."""
+    """This is the same case with the worse results that the model left out."""
 
     @property
     def reassures(self) -> bool:
@@ -63,16 +65,25 @@ class Answer(NamedTuple):
 
 
 def answer(queries: Sequence[Query]) -> list[Answer]:
-    _put_in_rank_order([query for query in queries if not query.case.subject.unanswered])
+    _ask_in_rank_order([query for query in queries if not query.case.subject.unanswered])
     for query in queries:
         if query.case.high and query.reassures and (left_out := _left_out(query)):
             analytes = [peak.observations[0].analyte for peak in left_out]
             query.recheck = Query(query.patient, replace(query.case, picks=query.case.worst_picks), must_take=analytes)
-    _put_in_rank_order([query.recheck for query in queries if query.recheck])
+    _ask_in_rank_order([query.recheck for query in queries if query.recheck])
     return list(map(_answer, queries))
 
 
-def _put_in_rank_order(queries: Sequence[Query]) -> None:
+def notify(answers: Sequence[Answer], announced: frozenset[Series], now: float) -> frozenset[Series]:
+    """Sets `notify` among one patient's new answers, and gives the alerts that are announced from now on."""
+    live = [(risk, query.case.subject.anchor) for risk, _, query in answers if not query.case.question.is_shadow]
+    notifying, announced = announce(live, announced, now)
+    for risk in notifying:
+        risk.notify = True
+    return announced
+
+
+def _ask_in_rank_order(queries: Sequence[Query]) -> None:
     """Each model runs once, on all the cases that reach it."""
     by_question: dict[Question, list[Query]] = defaultdict(list)
     for query in queries:
@@ -94,7 +105,7 @@ def _put_in_rank_order(queries: Sequence[Query]) -> None:
 
 
 def _left_out(query: Query) -> list[Pick]:
-    """The episode's peaks that meet an IDSA limit, and are worse than what the answering model took."""
+    """Gives the episode's peaks that meet an IDSA limit, and are worse than what the answering model took."""
     case = query.case
     labs = (query.candidate or case.question.candidates[0]).labs
     return [
@@ -113,12 +124,12 @@ def _answer(query: Query) -> Answer:
 
 
 def _outcomes(candidate: Candidate, cases: list[Case]) -> list[Prediction | Abstention]:
-    model, build_rows = candidate.model, candidate.build_rows
+    model = candidate.model
     if model.manifest.adults_only and False in [case.is_adult for case in cases]:
         others = iter(_outcomes(candidate, [case for case in cases if case.is_adult is not False]))
         return [_UNDER_AGE if case.is_adult is False else next(others) for case in cases]
     try:
-        features, built = build_rows([case.picks for case in cases])
+        features, built = build_rows(candidate.inputs, [case.picks for case in cases])
         fit = [rows for rows in built if isinstance(rows, Rows)]
         found = iter(predict(model, features, fit) if fit else ())
         return [next(found) if isinstance(rows, Rows) else rows for rows in built]
@@ -132,7 +143,7 @@ def _scored(query: Query, candidate: Candidate, prediction: Prediction) -> Risk:
     case, model = query.case, candidate.model
     manifest, rows, wording = model.manifest, prediction.rows, case.question.wording
     used = case.subject.tests
-    for slot in candidate.slots:
+    for _, slot in candidate.inputs:
         used += case.picks[slot].observations
     basis = _basis(used)
     for feature in manifest.basis_features:
@@ -141,9 +152,9 @@ def _scored(query: Query, candidate: Candidate, prediction: Prediction) -> Risk:
     caveats = [f"{doubt}, and the alert stands on what is known" for doubt in _doubts(case)] if case.doubts else []
     if query.recheck:
         caveats.append(f"{wording.left_out(_left_out(query))}: the score leaves that out, and the label holds with it")
-    for name in rows.unknown:
+    for unknown in rows.unknown:
         effect = "but cannot change the label" if manifest.monotone else "and was taken at the least that it is"
-        caveats.append(f"{wording.titles([name])} is not known exactly, {effect}")
+        caveats.append(f"{wording.titles([unknown.input.analyte])} is not known exactly, {effect}")
     caveats += [*rows.caveats, *caveats_of(candidate, case, used)]
     risk = _risk(query, model, "scored", basis, caveats)
     risk.label, risk.score, risk.class_scores = prediction.label, prediction.score, prediction.class_scores
@@ -178,8 +189,7 @@ def _doubts(case: Case) -> list[str]:
 
 
 def _needs(query: Query) -> list[str]:
-    declined = [unfit for _, unfit in query.declined]
-    return [*query.case.question.wording.needs(least_needed(declined), query.case.subject), *faults_of(declined)]
+    return what_is_needed([why for _, why in query.declined], query.case.subject, query.case.question.wording)
 
 
 def _basis(observations: Sequence[Observation]) -> list[Basis]:
@@ -194,7 +204,7 @@ def _basis(observations: Sequence[Observation]) -> list[Basis]:
 def _risk(
     query: Query, model: Model, status: RiskStatus, basis: list[Basis], caveats: list[str], reason: str | None = None
 ) -> Risk:
-    """What every risk has, whatever its outcome."""
+    """Fills in what every risk has, whatever its outcome."""
     patient, question, subject = query.patient, query.case.question.name, query.case.subject
     as_of = max([item.collected_at for item in basis], default=subject.anchor)
     identity = (

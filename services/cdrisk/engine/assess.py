@@ -1,65 +1,73 @@
-"""Final risks from a set of events, for HTTP and the command line."""
+"""Final risks, where all the facts are at hand, as in a file or a request."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import islice
 from operator import attrgetter
 
+from cdrisk.clinical.charts.chart import chart_doubt
 from cdrisk.clinical.charts.merges import Aliases
 from cdrisk.clinical.charts.patients import Patients, without_urls
-from cdrisk.contracts.errors import Doubt, Reason, Refusal, Refused
-from cdrisk.contracts.observations import ChartUpdate, Identity
-from cdrisk.engine.answers import BATCH, Answer, Query, answer
+from cdrisk.contracts.errors import Doubt, Refusal, Refused
+from cdrisk.contracts.observations import ChartUpdate
+from cdrisk.engine.answers import BATCH, Answer, Query, answer, notify
+from cdrisk.engine.facts import Facts, refusal_about
 from cdrisk.engine.questions import Question
+from cdrisk.formats.budget import checkpoint
+from cdrisk.formats.source import PassedOver
 
 
-def chart_all(updates: Iterable[ChartUpdate], refusals: list[Refusal], now: datetime) -> Patients:
-    """`refusals` are those of the input. What a chart refuses is added to them."""
-    ward, seen = Patients(), now.timestamp()
-    aliases, updates = Aliases(ward), list(updates)
+class Assessment:
+    """Holds every patient's chart as it was at `now`. `refusals` has what the charts refused."""
 
-    def note(refused: Refused, update: ChartUpdate) -> None:
-        refusals.append(refused.refusal.model_copy(update={"found": update.patient.patient_id}))
-
-    for update in updates:
-        try:
+    def __init__(
+        self, facts: Facts, questions: Sequence[Question], now: datetime, left_out: Sequence[PassedOver] = ()
+    ) -> None:
+        self.patients, self.now, self._questions, self.left_out = Patients(), now, questions, left_out
+        self._aliases, seen = Aliases(self.patients), now.timestamp()
+        self.refusals: list[Refusal] = []
+        # Merges go first, so that every result goes straight to its survivor's chart.
+        for update in facts.updates:
             if update.merge:
-                aliases.add(update.merge)
-        except Refused as refused:
-            note(refused, update)
-    for update in updates:
-        try:
-            if ward.aliases and (survivor := aliases.survivor(update.patient)) != update.patient:
-                ward.chart(survivor, without_urls(update.observations), seen)
-            else:
-                ward.chart(update.patient, update.observations, seen)
-        except Refused as refused:
-            note(refused, update)
-    if any(refusal.reason == Reason.INCOMPLETE for refusal in refusals):
-        for chart in ward.charts.values():
-            chart.doubt(Doubt.INCOMPLETE, seen)
-    return ward
+                try:
+                    self._aliases.add(update.merge)
+                except Refused as refused:
+                    self.refusals.append(refusal_about(update, refused.refusal))
+        for update in facts.updates:
+            checkpoint()
+            try:
+                self._chart(update, seen)
+            except Refused as refused:
+                self.refusals.append(refusal_about(update, refused.refusal))
+        for chart in list(self.patients.values()) if facts.is_incomplete else ():
+            chart.add(chart_doubt(Doubt.INCOMPLETE), seen)
+
+    def _chart(self, update: ChartUpdate, seen: float) -> None:
+        if self.patients.aliases and (survivor := self._aliases.survivor(update.patient)) != update.patient:
+            self.patients.add(survivor, without_urls(update.observations), seen)
+        else:
+            self.patients.add(update.patient, update.observations, seen)
+
+    def queries(self) -> Iterator[Query]:
+        """Their order is the same whatever the order of the events."""
+        raising = {analyte for question in self._questions for analyte in question.raised_by}
+        insists = any(question.insists for question in self._questions)
+        for patient in sorted(self.patients, key=attrgetter("authority", "patient_id")):
+            if insists or self.patients.has_any(patient, raising):
+                chart = self.patients.peek(patient)
+                for question in self._questions:
+                    for case in question.cases(chart):
+                        yield Query(patient, case)
+
+    def answers(self) -> Iterator[Answer]:
+        return final_answers(self.queries(), self.now)
 
 
-def in_order(ward: Patients) -> list[Identity]:
-    """The same whatever the order of the events."""
-    return sorted(ward.charts, key=attrgetter("authority", "patient_id"))
-
-
-def queries_of(
-    ward: Patients, questions: Sequence[Question], patients: Sequence[Identity] | None = None
-) -> Iterator[Query]:
-    """Of these patients, or of all."""
-    for patient in in_order(ward) if patients is None else patients:
-        chart = ward.charts[patient]
-        for question in questions:
-            for case in question.cases(chart):
-                yield Query(patient, case)
-
-
-def assess(queries: Iterator[Query], now: datetime) -> Iterator[Answer]:
+def final_answers(queries: Iterable[Query], now: datetime) -> Iterator[Answer]:
+    """Nothing was announced before these, so each timely alert notifies."""
+    queries, seconds = iter(queries), now.timestamp()
     while batch := list(islice(queries, BATCH)):
         for found in answer(batch):
-            if found.risk.alert and now <= found.risk.valid_until:
-                found.risk.notify = True
+            if found.risk.alert:
+                notify([found], frozenset(), seconds)
             yield found

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 from cdrisk.clinical.charts.standing import Window
 from cdrisk.clinical.labs.analytes import CREATININE, WBC
-from cdrisk.clinical.picks import bounds, window_of
+from cdrisk.clinical.picks import bounds
 from cdrisk.clinical.severity import HIGH_CREATININE, HIGH_WBC, LOW_WBC
-from cdrisk.contracts.inputs import LabInput
 from cdrisk.contracts.observations import Observation
 from cdrisk.engine.questions import Candidate, Case
+from cdrisk.inputs.lab import Lab
 
 
 def chart_caveats(case: Case) -> list[str]:
-    """What holds whether or not a model answers."""
+    """These hold whether or not a model answers."""
     if case.low_wbc is None:
         return []
     return [f"{case.question.wording.result(case.low_wbc)} is below {LOW_WBC}: a low count can hide severe disease"]
@@ -45,9 +45,9 @@ def _least(analyte: str, basis: Sequence[Observation]) -> float:
 
 def _peaks(candidate: Candidate, case: Case) -> list[str]:
     peaks: dict[Window, list[str]] = {}
-    for spec, slot in zip(candidate.model.manifest.inputs, candidate.slots, strict=True):
-        if isinstance(spec, LabInput) and spec.pick == "peak" and case.picks[slot].observations:
-            peaks.setdefault(window_of(spec, case.subject), []).append(spec.analyte)
+    for one, slot in candidate.inputs:
+        if isinstance(one, Lab) and one.takes_peak and case.picks[slot].observations:
+            peaks.setdefault(one.window(case.subject), []).append(one.analyte)
     wording = case.question.wording
     return [
         f"uses the peak {wording.titles(names)} {wording.between(window)}, not the latest"

@@ -1,19 +1,18 @@
-"""Risks as they change, record by record, for the stream."""
+"""Risks as they change, update by update, for the stream and for replays."""
 
-from collections.abc import Sequence
-from itertools import chain
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 
 from msgspec import Struct
 
-from cdrisk.clinical.charts.chart import Chart
+from cdrisk.clinical.alerts import Series, series_of
 from cdrisk.clinical.charts.patients import Patients
 from cdrisk.clinical.charts.standing import FEW
-from cdrisk.clinical.episodes import EPISODE
-from cdrisk.clinical.subjects import Specimens, Subject, Unanswered
+from cdrisk.clinical.specimens import Specimens
+from cdrisk.clinical.subjects import Subject, Unanswered
 from cdrisk.contracts.errors import Refusal, Refused
 from cdrisk.contracts.observations import ChartUpdate, Identity, LedgerEntry
-from cdrisk.contracts.risks import Risk
-from cdrisk.engine.answers import Answer, Query
+from cdrisk.engine.answers import Answer, Query, answer, notify
 from cdrisk.engine.questions import Case, Question
 
 MERGED = Unanswered("withdrawn", "the patient was merged into another id")
@@ -21,112 +20,102 @@ MOVED = Unanswered("withdrawn", "a later result moved or removed what this was a
 
 
 class Step(Struct, gc=False):
-    queries: list[Query]
-    forwards: list[ChartUpdate]
-    refusals: list[Refusal]
+    """What one update changed. `forwards` must go on to other patients' charts."""
+
+    follower: "Follower"
+    update: ChartUpdate
+    now: float
+    queries: Sequence[Query] = ()
+    forwards: Sequence[ChartUpdate] = ()
+    refusals: Sequence[Refusal] = ()
 
 
 class Follower:
-    """Follows the patients of one partition. `now` is always a record's log time, in seconds."""
+    """Follows the patients of one partition. `now` is always an update's log time, in seconds."""
 
     def __init__(self, ledger: Sequence[LedgerEntry] = ()) -> None:
         self.patients = Patients()
         self._aliases = {entry.patient: entry.alias for entry in ledger if entry.alias}
         self._reversed = {entry.patient: entry.reversed for entry in ledger if entry.reversed}
-        self._alerts = {entry.patient: entry.alerts for entry in ledger if entry.alerts}
+        self._alerts: dict[Identity, frozenset[Series]] = {one.patient: one.alerts for one in ledger if one.alerts}
         self._sent = {one.patient: {(q, e): final for q, e, final in one.sent} for one in ledger if one.sent}
         self._unsaved: set[Identity] = set()
         self._questions: Sequence[Question] = ()
         self._everything: list[Specimens] = []
         self._raising: set[str] = set()
-        """A chart without any of these analytes has `_nothing` under each question, as most charts do."""
-        self._nothing: list[list[Case]] = []
+        """A chart without any of these analytes raises no question, and most charts have none."""
         self._cases: dict[Identity, list[list[Case] | None]] = {}
-        """Each question's cases after the patient's last record, where all of them were worked out."""
+        """This keeps each question's cases after a patient's last update, where all of them were worked out."""
 
-    def replay(self, update: ChartUpdate, now: float) -> None:
-        """Charts a record that was answered before. Raises Refused where it did then."""
+    def restore(self, update: ChartUpdate, now: float) -> None:
+        """Charts an update that was answered before. It raises Refused where it did then."""
         patient = update.patient
-        if chart := self.patients.charts.get(patient):
-            chart.expire(now)
+        self.patients.expire(patient, now)
         reversal = self._reversed.get(patient) if self._reversed else None
         if reversal and now > reversal.at and patient not in self._aliases:
-            self.patients.chart(
-                patient, update.observations, now, update.replaces
-            )  # No merge has moved this chart since.
+            # No merge has moved this chart since.
+            self.patients.add(patient, update.observations, now, update.replaces)
         else:
             self.patients.apply(update, now)
 
-    def end_replay(self) -> None:
+    def end_restoring(self) -> None:
         """The ledger has the last word, as a merge may have left the log."""
         self.patients.aliases, self.patients.reversed = self._aliases, self._reversed
         for patient in self._aliases:
-            self.patients.charts.pop(patient, None)
+            self.patients.remove(patient)
 
     def follow(self, update: ChartUpdate, now: float, questions: Sequence[Question]) -> Step:
-        """Charts a record, and asks again whatever it changed. A refused record may change an answer too."""
+        """Charts an update, and asks again whatever it changed. A refused update may change an answer too."""
         patient, patients = update.patient, self.patients
         if questions is not self._questions:
             self._questions, self._everything, self._cases = questions, [None] * len(questions), {}
             self._raising = {analyte for question in questions for analyte in question.raised_by}
-            self._nothing = [[] for _ in questions]
-        chart = patients.charts.get(patient)
-        if chart and chart.expire(now):
+        if patients.expire(patient, now):
             self._cases.pop(patient, None)
-        reaches = self._reaches(update, chart)
-        kept = self._cases.pop(patient, None)
-        before = self._cases_of(patient, reaches, kept)
-        forwards, refusals = [], []
-        try:
-            forwards = patients.apply(update, now)
-        except Refused as refused:
-            refusals.append(refused.refusal)
-        if update.merge or update.via:
-            self._unsaved.add(patient)
-        after = self._cases_of(patient, reaches)
-        if after is not self._nothing:
+        was_asked = patients.has_any(patient, self._raising)
+        if not (was_asked or update.standing) and self._raising.isdisjoint([o.analyte for o in update.observations]):
+            return self._apply(update, now)
+        reaches, kept = self._reaches(update), self._cases.pop(patient, None)
+        before = self._cases_of(patient, reaches, kept) if was_asked else []
+        step = self._apply(update, now)
+        if after := self._cases_of(patient, reaches) if patient in patients else []:
             self._cases[patient] = [cases if only is None else None for cases, only in zip(after, reaches, strict=True)]
-        if after == before and not update.replaces:
-            return Step([], forwards, refusals)
+        if after != before or update.replaces:
+            step.queries = self._changes(update, before, after)
+        return step
+
+    def _apply(self, update: ChartUpdate, now: float) -> Step:
+        if update.merge or update.via:
+            self._unsaved.add(update.patient)
+        try:
+            return Step(self, update, now, (), self.patients.apply(update, now))
+        except Refused as refused:
+            return Step(self, update, now, refusals=[refused.refusal])
+
+    def _changes(self, update: ChartUpdate, before: list[list[Case]], after: list[list[Case]]) -> list[Query]:
+        """Withdraws the cases that are gone, and then asks about those that are new or have changed."""
+        patient, queries = update.patient, []
         left = {(case.question, case.subject.episode_id): case for case in chain(self._standing(update), *before)}
-        queries = []
         for case in chain.from_iterable(after):
             earlier = left.pop((case.question, case.subject.episode_id), None)
             if earlier != case or update.replaces:
                 queries.append(Query(patient, case, update.event_id, is_new=earlier is None and not update.replaces))
-        if left:
-            unanswered = MERGED if patient in patients.aliases else MOVED
-            queries[:0] = [
-                Query(patient, _withdrawn(case, unanswered), update.event_id, False) for case in left.values()
-            ]
-        return Step(queries, forwards, refusals)
+        if not left:
+            return queries
+        why = MERGED if patient in self.patients.aliases else MOVED
+        return [Query(patient, _withdrawn(case, why), update.event_id, False) for case in left.values()] + queries
 
     def notify(self, answers: Sequence[Answer], now: float) -> None:
-        """Sets `notify` on the risks of one record whose alert is on, timely and not yet announced."""
+        """Takes the answers to one update, and remembers which alerts are announced."""
         patient = answers[0].query.patient
         before = self._alerts.get(patient, frozenset())
-        if not before and not any(found.risk.alert for found in answers):
-            return
-        live = [(risk, query.case.subject.anchor) for risk, _, query in answers if not query.case.question.is_shadow]
-        ended = [(risk, anchor) for risk, anchor in live if not risk.alert and _subject_of(risk) in before]
-        announced = set(before) - {_subject_of(risk) for risk, _ in ended}
-        for risk, anchor in live:
-            if risk.alert and _subject_of(risk) not in before:
-                # An episode whose opening only moved has been announced already.
-                moved = any(
-                    (old.question, old.status) == (risk.question, "withdrawn") and abs(anchor - at) <= EPISODE
-                    for old, at in ended
-                )
-                risk.notify = not moved and now <= risk.valid_until.timestamp()
-                if moved or risk.notify:
-                    announced.add(_subject_of(risk))
-        if announced != before:
-            self._alerts[patient] = frozenset(announced)
+        if (before or any(found.risk.alert for found in answers)) and (after := notify(answers, before, now)) != before:
+            self._alerts[patient] = after
             self._unsaved.add(patient)
 
     def corrects(self, found: Answer) -> bool:
-        """Whether a risk's series has had a final result before it. Notes that this one is sent."""
-        sent, series = self._sent.setdefault(found.query.patient, {}), _subject_of(found.risk)
+        """Says whether a risk's series has had a final result before it, and notes that this one is sent."""
+        sent, series = self._sent.setdefault(found.query.patient, {}), series_of(found.risk)
         # Nothing is on record of a series that began in an earlier release, or in another output format.
         had_final = sent.get(series, not found.query.is_new)
         if sent.get(series) != (has_final := had_final or found.risk.status == "scored"):
@@ -160,17 +149,11 @@ class Follower:
             if question.name == name and not question.is_shadow
         ]
 
-    def _reaches(self, update: ChartUpdate, chart: Chart | None) -> list[Specimens]:
-        """For each question, the specimens to ask about again. On a small chart, that is all of them."""
-        observations = update.observations
-        if (
-            chart is None
-            or chart.size <= FEW
-            or update.merge
-            or update.via
-            or update.replaces
-            or chart.exceeded_limit(observations)
-        ):
+    def _reaches(self, update: ChartUpdate) -> list[Specimens]:
+        """Gives the specimens to ask each question about again. On a small chart, that is all of them."""
+        chart, observations = self.patients.get(update.patient), update.observations
+        is_whole = update.merge or update.via or update.replaces
+        if chart is None or chart.size <= FEW or is_whole or chart.exceeded_limit(observations):
             return self._everything
         born, url = chart.birth_date(), chart.patient_url
         if any(one.birth_date not in (None, born) or one.patient_url not in (None, url) for one in observations):
@@ -180,18 +163,20 @@ class Follower:
     def _cases_of(
         self, patient: Identity, reaches: list[Specimens], kept: list[list[Case] | None] | None = None
     ) -> list[list[Case]]:
-        chart = self.patients.charts.get(patient)
-        if chart is None or self._raising.isdisjoint(chart.analytes):
-            return self._nothing
-        found = []
-        for number, (question, only) in enumerate(zip(self._questions, reaches, strict=True)):
-            cases = kept[number] if kept and only is None else None
-            found.append(cases if cases is not None else question.cases(chart, only))
+        chart, found = self.patients[patient], []
+        for number, question in enumerate(self._questions):
+            cases = kept[number] if kept and reaches[number] is None else None
+            found.append(question.cases(chart, reaches[number]) if cases is None else cases)
         return found
 
 
-def _subject_of(risk: Risk) -> tuple[str, str]:
-    return risk.question, risk.episode_id
+def answer_steps(steps: Sequence[Step]) -> Iterator[tuple[Step, list[Answer]]]:
+    """Runs each model once for all these steps. Each must have queries."""
+    answers = iter(answer([query for step in steps for query in step.queries]))
+    for step in steps:
+        own = list(islice(answers, len(step.queries)))
+        step.follower.notify(own, step.now)
+        yield step, own
 
 
 def _withdrawn(case: Case, unanswered: Unanswered) -> Case:

@@ -10,8 +10,8 @@ from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import Abstention
 from cdrisk.contracts.manifest import Manifest
 from cdrisk.contracts.risks import Contribution
-from cdrisk.inputs.needs import MissingInputs
-from cdrisk.inputs.rows import Rows
+from cdrisk.inputs.kind import Rows
+from cdrisk.inputs.missing import MissingInputs
 from cdrisk.models.model import Model
 
 TOP_CONTRIBUTIONS = 5
@@ -41,7 +41,7 @@ def predict(model: Model, features: Floats, batch: Sequence[Rows]) -> list[Predi
     """`features` has the rows of each case in turn."""
     scores, effects = model.run(features)
     manifest = model.manifest
-    labels = _labels(manifest, scores)  # Before rounding, as in validation.
+    labels = _labels(manifest, scores)  # Labels come before rounding, as they do in validation.
     # Adding zero turns -0.0 into 0.0.
     scores, effects = scores.round(DECIMALS) + 0.0, effects.round(DECIMALS) + 0.0
     finite = np.isfinite(scores.sum(axis=1) + effects.sum(axis=1)).tolist()
@@ -57,22 +57,25 @@ def predict(model: Model, features: Floats, batch: Sequence[Rows]) -> list[Predi
     for rows, (start, end) in zip(batch, pairwise(starts), strict=True):
         label = labels[start]
         class_scores = dict(zip(manifest.labels, numbers[start], strict=True)) if manifest.threshold is None else None
-        unfit = ModelFailed() if False in finite[start:end] else _unfit(manifest, labels[start:end], class_scores, rows)
-        if unfit:
-            found.append(unfit)
+        if False in finite[start:end]:
+            found.append(ModelFailed())
+            continue
+        if abstention := _abstention(manifest, labels[start:end], class_scores, rows):
+            found.append(abstention)
             continue
         score = numbers[start][0]
         if class_scores:
             score = round(sum(class_scores[adverse] for adverse in manifest.adverse_labels), DECIMALS)
         contributions = explained[start]
         if rows.unknown:
-            contributions = [one for one in contributions if one.feature not in rows.unknown]
+            unknown = {one.input.analyte for one in rows.unknown}
+            contributions = [one for one in contributions if one.feature not in unknown]
         found.append(Prediction(label, score, class_scores, contributions, features[start], rows))
     return found
 
 
 def _largest(names: Sequence[str], features: Floats, effects: Floats) -> list[list[Contribution]]:
-    """Of each row. A model of few features shows them all, and others only those that had an effect."""
+    """Gives each row's largest effects. A model of few features shows even those that had none."""
     # Of equal effects the earlier feature comes first, by a margin below the rounding. A stable sort is slower.
     margins = np.arange(len(names)) * (0.1 ** (DECIMALS + 3) / len(names))
     top = (margins - np.abs(effects)).argsort(axis=1)[:, :TOP_CONTRIBUTIONS]
@@ -94,19 +97,19 @@ def _labels(manifest: Manifest, scores: Floats) -> list[str]:
     return [manifest.labels[index] for index in chosen.tolist()]
 
 
-def _unfit(
+def _abstention(
     manifest: Manifest, labels: list[str], class_scores: dict[str, float] | None, rows: Rows
 ) -> Abstention | None:
-    """Why a case's rows give no label. It is never raised, as a traceback would tie the batch into a cycle."""
+    """Says why a case's rows give no label. It is never raised, as a traceback would tie the batch into a cycle."""
     label = labels[0]
     if labels.count(label) < len(labels):
         if len(set(labels[: rows.ends])) > 1:
-            return MissingInputs(list(rows.unknown.values()))
+            return MissingInputs(rows.unknown)
         if rows.are_replicates:
             return Abstention(f"the replicates disagree: {', '.join(sorted(set(labels)))}")
-        return MissingInputs(list(rows.unknown.values()), [UNRESOLVED])
+        return MissingInputs(rows.unknown, [UNRESOLVED])
     if not (rows.may_reassure or label in manifest.alert_labels):
-        return MissingInputs(list(rows.unknown.values()))
+        return MissingInputs(rows.unknown)
     if label in manifest.no_calls:
         return Abstention(manifest.no_calls[label])
     if class_scores and class_scores[label] < manifest.min_confidence:

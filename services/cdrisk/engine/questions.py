@@ -6,21 +6,24 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from cdrisk.clinical import subjects
-from cdrisk.clinical.charts.chart import OPENING_TESTS, STOOL_TESTS, Chart
+from cdrisk.clinical import specimens
+from cdrisk.clinical.charts.chart import Chart
 from cdrisk.clinical.charts.versions import is_plain
-from cdrisk.clinical.episodes import FOR_EVER, LEAD_IN
 from cdrisk.clinical.labs.analytes import CREATININE, WBC
-from cdrisk.clinical.picks import Pick, Picker, labs_within, pick_bounds
+from cdrisk.clinical.picks import Pick, labs_within, pick_bounds
 from cdrisk.clinical.severity import Signs, signs_of
-from cdrisk.clinical.subjects import Specimens, Subject, Unanswered
+from cdrisk.clinical.spans import FOR_EVER, LEAD_IN
+from cdrisk.clinical.specimens import Specimens
+from cdrisk.clinical.stool_tests import OPENING_TESTS, STOOL_TESTS
+from cdrisk.clinical.subjects import Subject, Unanswered, in_time
 from cdrisk.clinical.wording.reasons import Wording
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.inputs import LabInput, ProfileInput
 from cdrisk.contracts.observations import CHART, PROFILE, SPECTRUM, UNDATED, ChartedProfile, Observation
 from cdrisk.contracts.site import Site
+from cdrisk.inputs.kind import ModelInput
 from cdrisk.inputs.profile.shares import takes_method
-from cdrisk.inputs.rows import RowBuilder
+from cdrisk.inputs.rows import input_of
 from cdrisk.models.model import Model
 
 ADULT_YEARS = 18
@@ -39,16 +42,16 @@ _NEEDS = {
 
 
 class Candidate(NamedTuple):
+    """A model that may answer a question. A slot is a place among a case's picks."""
+
     model: Model
-    build_rows: RowBuilder
-    slots: list[int]
-    """Where each of its inputs is among a case's picks."""
+    inputs: list[tuple[ModelInput, int]]
     labs: dict[str, int]
-    """The slot of each analyte that it takes."""
+    """This has the slot of each analyte that the model takes."""
 
 
 class Case(Struct, frozen=True, gc=False):
-    """All that an answer depends on, so that equal cases have equal answers."""
+    """A case holds all that an answer depends on, so equal cases have equal answers."""
 
     question: "Question"
     subject: Subject
@@ -58,12 +61,12 @@ class Case(Struct, frozen=True, gc=False):
     doubts: tuple[Observation, ...] = ()
     """With any of these, an alert stands and reassurance is withheld."""
     high: tuple[Pick, ...] = ()
-    """The episode's peaks that meet an IDSA limit, which a model's window may leave out."""
+    """These peaks of the episode meet an IDSA limit. A model's window may leave them out."""
     worst_picks: tuple[Pick, ...] = ()
-    """As `picks`, with those peaks in them."""
+    """These are the picks again, with those peaks in them."""
     low_wbc: Observation | None = None
     markers: tuple[str, ...] = ()
-    """The analytes at hand that no other question takes."""
+    """These analytes are on the chart, and no other question takes them."""
     patient_url: str | None = None
 
 
@@ -86,15 +89,19 @@ class Question:
         self.name, self._applies = manifests[0].question, manifests[0].applies
         if any(manifest.applies != self._applies for manifest in manifests):
             raise CdriskError(f"The models of {self.name} disagree on when it applies. Roll one of them back.")
-        self.is_shadow, self._insists, self.wording = is_shadow, insists, Wording(site)
+        self.is_shadow, self.insists, self.wording = is_shadow, insists, Wording(site)
         specs = [spec for manifest in manifests for spec in manifest.inputs]
-        shared = {picker.key: picker for picker in map(Picker, specs)}
-        self._pickers = list(shared.values())
-        self.candidates = []
-        for model in models:
-            slots = [list(shared).index(Picker(spec).key) for spec in model.manifest.inputs]
-            labs = {self._pickers[slot].analyte: slot for slot in slots if self._pickers[slot].analyte != PROFILE}
-            self.candidates.append(Candidate(model, RowBuilder(model.manifest, slots), slots, labs))
+        inputs = [[input_of(spec, manifest) for spec in manifest.inputs] for manifest in manifests]
+        self._inputs = list({one.key: one for own in inputs for one in own}.values())
+        slots = {one.key: slot for slot, one in enumerate(self._inputs)}
+        self.candidates = [
+            Candidate(
+                model,
+                [(one, slots[one.key]) for one in own],
+                {one.analyte: slots[one.key] for one in own if one.analyte != PROFILE},
+            )
+            for model, own in zip(models, inputs, strict=True)
+        ]
         self._profiles = [spec for spec in specs if isinstance(spec, ProfileInput)]
         self._markers = _labs_of(models)
         self.raised_by = _RAISED_BY.get(self._applies, self._markers)
@@ -106,32 +113,32 @@ class Question:
         self._also_watched = self._may_go_unused.union(STOOL_TESTS if self._applies == "tested-profile" else ())
 
     def reach_of(self, observations: Iterable[Observation]) -> Specimens:
-        """The specimens whose cases these new results can change, so that a chart with many need not ask about all."""
+        """Gives the specimens whose cases these results can change, so that a busy chart need not ask about all."""
         if self._applies in ("episode", "markers") or self._markers:
             return None
-        specimens = set()
+        reached = set()
         for one in observations:
             if one.analyte in self._also_watched or one.resent_at or not is_plain(one):
                 return None
             if one.analyte in (PROFILE, SPECTRUM):
-                specimens.add(one.specimen)
-        return specimens
+                reached.add(one.specimen)
+        return reached
 
     def cases(self, chart: Chart, only: Specimens = None) -> list[Case]:
         found = [] if self.raised_by.isdisjoint(chart.analytes) else self._subjects(chart, only)
         if not found:
-            return self._not_applicable(chart) if self._insists else []
+            return self._not_applicable(chart) if self.insists else []
         born = chart.birth_date() if self._asks_age else None
         return [self._case(chart, subject, born) for subject in found]
 
     def _case(self, chart: Chart, subject: Subject, born: date | None) -> Case:
         if subject.unanswered:
             return Case(self, subject, doubts=subject.doubts, patient_url=chart.patient_url)
-        picks = tuple([picker.pick(chart, subject) for picker in self._pickers])
+        picks = tuple([one.pick(chart, subject) for one in self._inputs])
         signs = signs_of(chart, subject) if self._is_of_severity else None
         doubts = [*subject.doubts, *(one for pick in picks for one in pick.doubts), *(signs.doubts if signs else ())]
         if CHART in chart.analytes:
-            doubts += sorted(chart.standing(CHART), key=subjects.in_time)
+            doubts += sorted(chart.standing(CHART), key=in_time)
         high = signs.high if signs else {}
         return Case(
             self,
@@ -150,13 +157,9 @@ class Question:
     def _worst(self, picks: tuple[Pick, ...], signs: Signs, high: Mapping[str, Pick]) -> tuple[Pick, ...]:
         """A lab that a model's window lacks is filled in too, so that the model can be asked."""
         worst = list(picks)
-        for slot, (picker, pick) in enumerate(zip(self._pickers, picks, strict=True)):
-            peak = signs.peaks.get(picker.analyte)
-            if (
-                peak
-                and peak.observations
-                and (not pick.observations or (picker.analyte in high and exceeds(peak, pick)))
-            ):
+        for slot, (one, pick) in enumerate(zip(self._inputs, picks, strict=True)):
+            peak = signs.peaks.get(one.analyte)
+            if peak and peak.observations and (not pick.observations or (one.analyte in high and exceeds(peak, pick))):
                 worst[slot] = peak
         return tuple(worst)
 
@@ -168,18 +171,18 @@ class Question:
     def _subjects(self, chart: Chart, only: Specimens) -> list[Subject]:
         match self._applies:
             case "episode":
-                return subjects.episodes(chart)
+                return chart.episodes()
             case "tested-profile":
-                return subjects.tested_specimens(chart, self._takes, only)
+                return specimens.tested_specimens(chart, self._takes, only)
             case "profile":
-                return subjects.profiled_specimens(chart, self._takes, only)
+                return specimens.profiled_specimens(chart, self._takes, only)
             case "spectrum":
-                return subjects.isolates(chart, only)
+                return specimens.isolates(chart, only)
             case "markers":
-                return subjects.marker_panels(chart, self._markers)
+                return specimens.marker_panels(chart, self._markers)
 
     def _takes(self, profile: ChartedProfile) -> bool:
-        return self._insists or any(takes_method(spec, profile) for spec in self._profiles)
+        return self.insists or any(takes_method(spec, profile) for spec in self._profiles)
 
     def _not_applicable(self, chart: Chart) -> list[Case]:
         times = (one.collected_at for one in chart.history() if one.collected_at != UNDATED)
@@ -190,7 +193,7 @@ class Question:
 
 
 def arrange(models: Iterable[Model], ranks: Mapping[str, int], site: Site) -> list[Question]:
-    """Each question, with its models in rank order."""
+    """Groups models by their question, in rank order."""
     by_question: dict[str, list[Model]] = {}
     for model in sorted(models, key=lambda m: (ranks.get(m.ref.name, m.manifest.rank), m.ref.name)):
         by_question.setdefault(model.manifest.question, []).append(model)
@@ -202,7 +205,7 @@ def arrange(models: Iterable[Model], ranks: Mapping[str, int], site: Site) -> li
 
 
 def exceeds(peak: Pick, used: Pick) -> bool:
-    """Whether an episode's peak is, or may be, higher than the value that a model took."""
+    """Says whether an episode's peak is, or may be, higher than the value that a model took."""
     (least, most), (used_least, used_most) = pick_bounds(peak), pick_bounds(used)
     return not used.observations or least > used_least or most > used_most
 

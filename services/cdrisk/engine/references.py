@@ -1,12 +1,12 @@
 """What can be told only from all the input of a record, a request or a command: its patients and its pages."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from cdrisk.contracts.errors import Doubt, Reason, Refusal
-from cdrisk.formats.source import Context, Found, Item, Items, Page, SamePatient
+from cdrisk.formats.source import Context, Found, Items, Page, SamePatient
 
 
 class References:
@@ -16,19 +16,16 @@ class References:
         self._pages: list[Page] = []
         self.waiting: list[Found] = []
 
-    def sift(self, items: Iterable[Item], prefix: str = "") -> Items:
-        """Keeps back what later input may change. `prefix` will go before its position."""
-        for item in items:
-            if isinstance(item, SamePatient):
-                self._patients[item.reference][item.fields["patient_id"], item.fields["authority"]] = item.fields
-            elif isinstance(item, Page):
-                self._pages.append(item._replace(where=f"{prefix}{item.where}".removesuffix(": ")))
-            elif isinstance(item, Found) and item.lacks_patient:
-                self.waiting.append(Found(item.event, f"{prefix}{item.where}".removesuffix(": ")))
-            else:
-                yield item
+    def add(self, item: Found | SamePatient | Page) -> None:
+        """Keeps what later input may change, or explain."""
+        if isinstance(item, SamePatient):
+            self._patients[item.reference][item.fields["patient_id"], item.fields["authority"]] = item.fields
+        elif isinstance(item, Page):
+            self._pages.append(item)
+        else:
+            self.waiting.append(item._replace(lacks_patient=False))
 
-    def rest(self) -> Items:
+    def resolved(self) -> Items:
         for found in self.waiting:
             yield from self._with_patient(found)
         if self._pages and not self._context.is_stream:
@@ -38,13 +35,14 @@ class References:
         event, where = found.event, found.where
         patients = self._patients.get((event.patient_id, event.authority), {}).values()
         if len(patients) == 1:
-            yield from (Found(event.model_copy(update=fields), where) for fields in patients)
+            yield from (found._replace(event=event.model_copy(update=fields)) for fields in patients)
         elif patients:
             message = "the subject's reference fits several Patients of the input: send its Patient in the same Bundle"
             yield Refusal(reason=Reason.AMBIGUOUS, message=message, where=where)
             doubted = tuple(replace(one, value=None, doubt=Doubt.UNKNOWN_PATIENT) for one in event.results)
             change = {"results": doubted, "status": "final" if event.status == "final" else "corrected"}
-            yield from (Found(event.model_copy(update={**fields, **change}), where) for fields in patients if doubted)
+            for fields in patients if doubted else ():
+                yield found._replace(event=event.model_copy(update={**fields, **change}))
         elif self._context.is_stream or self._context.site.preferred_authorities:
             server = "fhir" if event.authority == "fhir" else "the reference's base URL"
             message = (

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from cdrisk.contracts import limits
 from cdrisk.contracts.errors import Reason, Refusal, Refused
+from cdrisk.contracts.observations import ChartedProfile, ChartedSpectrum
 from cdrisk.formats.source import Found, Item, Items, PassedOver, Source
 
 EXPANSION = 4
@@ -131,23 +132,36 @@ def allowance_for_size(size: int) -> Allowance:
     return Allowance.of(max(size, limits.RECORD_BYTES))
 
 
-def within(allowance: Allowance, items: Iterable[Item]) -> Items:
-    """What a reader yields, while the memory that it will take stays in the room. Raises as `Allowance.check` does."""
+class TooManyEvents(Exception):
+    pass
+
+
+def within(allowance: Allowance, most_events: int, items: Iterable[Item]) -> Items:
+    """Passes on what a reader yields. It raises TooManyEvents, or as `Allowance.check` does, as soon as it must."""
     kept = 0
     for item in items:
-        allowance.check("kept", kept := kept + _weight(item))
-        if kept > allowance.kept // 4 and (budget := _BUDGET.get()):
-            # What is kept and what the next file of a form unpacks to share one memory.
-            budget.allowance = min(budget.allowance, allowance_for_size(0)._replace(kept=allowance.kept))
+        if isinstance(item, (Found, Refusal)) and (most_events := most_events - 1) < 0:
+            raise TooManyEvents
+        checkpoint()
+        if (kept := kept + _weight(item)) > allowance.kept // 4:
+            allowance.check("kept", kept)
+            if budget := _BUDGET.get():
+                # What is kept and what the next file of a form unpacks to share one memory.
+                budget.allowance = min(budget.allowance, allowance_for_size(0)._replace(kept=allowance.kept))
         yield item
 
 
 def _weight(item: Item) -> int:
     if isinstance(item, Found):
-        event = item.event
-        taxa = len(event.profile.abundances) if event.profile else 0
-        numbers = len(event.spectrum.mz) + len(event.spectrum.intensity) if event.spectrum else 0
-        return EVENT_BYTES + RESULT_BYTES * len(event.results) + TAXON_BYTES * taxa + POINT_BYTES * numbers // 2
+        event, payload = item.event, item.payload
+        weight = EVENT_BYTES + RESULT_BYTES * len(event.results)
+        if event.profile:
+            weight += TAXON_BYTES * len(
+                payload.taxa if isinstance(payload, ChartedProfile) else event.profile.abundances
+            )
+        if spectrum := payload if isinstance(payload, ChartedSpectrum) else event.spectrum:
+            weight += POINT_BYTES * (len(spectrum.mz) + len(spectrum.intensity)) // 2
+        return weight
     if isinstance(item, Refusal):
         return REFUSAL_BYTES + len(item.where)
     return NOTE_BYTES + (len(item.code) + len(item.title) if isinstance(item, PassedOver) else 0)

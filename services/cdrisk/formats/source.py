@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from cdrisk.clinical.labs.catalogue import Catalogue
 from cdrisk.contracts.errors import Reason, Refusal, Refused
 from cdrisk.contracts.events import LabEvent, validate_event
+from cdrisk.contracts.observations import ChartedProfile, ChartedSpectrum
 from cdrisk.contracts.site import Site
 
 # The authority of a sample that no sheet maps, so that it never joins a real patient's chart.
@@ -78,6 +79,15 @@ class Found(NamedTuple):
     where: str = ""
     lacks_patient: bool = False
     """It names its patient by a FHIR reference alone, which the site has not made its id."""
+    payload: ChartedProfile | ChartedSpectrum | None = None
+    """A reader of arrays gives a profile or a spectrum as it is charted, and leaves the event's own without numbers."""
+    sent_at: datetime | None = None
+    """The time of the message that brought the event, if it has one."""
+
+    def whole_event(self) -> LabEvent:
+        if self.payload is None:
+            return self.event
+        return self.event.model_copy(update={"profile" if self.event.profile else "spectrum": self.payload.as_sent()})
 
 
 class SamePatient(NamedTuple):

@@ -35,8 +35,12 @@ def patient_key(patient: Identity) -> bytes:
     return f"{authority}|{patient.patient_id}".encode()
 
 
+def source_of(record: Record) -> str:
+    return f"{record.topic}:{record.partition}:{record.offset}"
+
+
 def partition_of(key: bytes, partitions: int) -> int:
-    """Part of the stored format: a chart must stay where it is, whatever a client library does."""
+    """This is part of the stored format: a chart must stay where it is, whatever a client library does."""
     return crc32(key) % partitions
 
 

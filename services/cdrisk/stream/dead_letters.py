@@ -14,6 +14,8 @@ from cdrisk.contracts.dead_letters import DeadLetter
 from cdrisk.stream.bus import Bus, Offsets
 from cdrisk.stream.failures import stems_from
 from cdrisk.stream.intake import RESENT_HEADER
+from cdrisk.stream.packing import record_of
+from cdrisk.stream.stored import chart_updates
 from cdrisk.stream.transaction import Message, commit
 
 GROUP_LETTERS, GROUP_BYTES = 500, 4 * limits.MIB
@@ -27,18 +29,18 @@ _REFUSALS = (
 )
 
 Outcome = tuple[DeadLetter, str | None]
-"""A letter, and why it was not sent, if it was not."""
+"""A letter comes with the reason that it was not sent, or with None."""
 
 
 def all_letters(bus: Bus, ends: Offsets) -> Iterator[DeadLetter]:
-    """With the copies that close them."""
+    """The copies that close letters come too."""
     for record in bus.read(ends):
         with suppress(ValidationError):
             yield DeadLetter.model_validate_json(record.value or b"")
 
 
 def open_letters(bus: Bus) -> Iterator[DeadLetter]:
-    """Two passes, so that the payloads need not fit in memory."""
+    """It reads the topic twice, so that the payloads need not fit in memory."""
     ends = bus.ends(bus.settings.dead_letters_topic)
     closed = {(one.source, one.failed_at) for one in all_letters(bus, ends) if one.resent_at or one.dismissed_at}
     return (letter for letter in all_letters(bus, ends) if (letter.source, letter.failed_at) not in closed)
@@ -50,11 +52,13 @@ def closing_copy(bus: Bus, letter: DeadLetter, how: Literal["resent_at", "dismis
 
 
 def payload_of(bus: Bus, letter: DeadLetter) -> bytes | None:
-    """None where it was too large to copy, and has left its topic."""
+    """Gives None where it was too large to copy, and has left its topic."""
     if letter.payload is not None:
         return letter.payload
     part = TopicPartition(letter.topic, letter.partition)
-    return next((record.value for record in bus.read({part: letter.offset + 1}, {part: letter.offset})), None)
+    for record in bus.read({part: letter.offset + 1}, {part: letter.offset}):
+        return record.value if letter.update is None else record_of([chart_updates(record)[letter.update]])
+    return None
 
 
 def resend(bus: Bus, letters: Iterable[DeadLetter]) -> Iterator[Outcome]:

@@ -9,12 +9,13 @@ from kafka import TopicPartition
 from cdrisk.contracts import limits
 from cdrisk.contracts.errors import Reason, Refusal, Refused
 from cdrisk.contracts.settings import Settings
-from cdrisk.engine.facts import Facts, TooManyEvents, at_most, decode
-from cdrisk.formats.budget import Budget, Stopped, allowance_for_size, within
+from cdrisk.engine.decode import decode
+from cdrisk.engine.facts import Facts
+from cdrisk.formats.budget import Budget, Stopped, TooManyEvents, allowance_for_size, within
 from cdrisk.formats.readers import read
 from cdrisk.formats.source import Context, Items, Source
-from cdrisk.stream.batch import Batch, internal_fault, source_of
-from cdrisk.stream.bus import Offsets, Record
+from cdrisk.stream.batch import Batch, internal_fault
+from cdrisk.stream.bus import Offsets, Record, source_of
 from cdrisk.stream.pace import HEAVY_WORK
 from cdrisk.stream.record_batches import is_unread
 from cdrisk.telemetry import metrics
@@ -29,7 +30,7 @@ class Intake:
 
     def __init__(self, settings: Settings) -> None:
         self.topics = settings.lab_topics
-        self._contexts = {again: Context(settings, is_stream=True, is_resent=again) for again in (False, True)}
+        self._contexts = stream_contexts(settings)
 
     def take_over(self, committed: Offsets, unchanged: set[TopicPartition], batch: Batch) -> None:
         """There is no state to rebuild."""
@@ -54,8 +55,16 @@ class Intake:
             if batch.work - work >= HEAVY_WORK:
                 batch.heavy.append(source_of(record))
             passed_over += len(decoded.passed_over)
-            batch.end(self.name, record, decoded.refusals, used=bool(decoded.updates))
+            if decoded.refusals:
+                batch.refuse(self.name, record, decoded.refusals)
+            else:
+                batch.accept(self.name, used=bool(decoded.updates))
         batch.counts[metrics.series(metrics.PASSED_OVER, self.name)] += passed_over
+
+
+def stream_contexts(settings: Settings) -> dict[bool, Context]:
+    """Gives the context for a record that was sent again, under True, and for any other."""
+    return {again: Context(settings, is_stream=True, is_resent=again) for again in (False, True)}
 
 
 def is_resent(record: Record) -> bool:
@@ -81,12 +90,12 @@ def decode_record(record: Record, context: Context, now: datetime) -> Facts:
 
 
 def items_of(value: bytes, context: Context) -> Items:
-    """Raises TooManyEvents, and as `Allowance.check` does."""
-    return within(_ALLOWANCE, at_most(limits.EVENTS_PER_RECORD, read(Source(value), context)))
+    """It raises as `within` does."""
+    return within(_ALLOWANCE, limits.EVENTS_PER_RECORD, read(Source(value), context))
 
 
 def mark_source(decoded: Facts, record: Record, resent_at: int | None) -> None:
-    """So that a dead letter, once it is sent again, replaces the doubts that it left."""
+    """By this mark a dead letter, once it is sent again, replaces the doubts that it left."""
     source = blake2b(record.value or b"", digest_size=8).hexdigest()
     for observation in (one for update in decoded.updates for one in update.observations):
         if resent_at or observation.doubt:

@@ -7,18 +7,18 @@ from msgspec import Struct, json
 from cdrisk.contracts.observations import NOBODY, LedgerEntry, PartitionState
 from cdrisk.contracts.settings import Settings
 from cdrisk.stream.bus import Bus, Record, patient_key
-from cdrisk.stream.stored import stored
+from cdrisk.stream.stored import ledger_entry
 from cdrisk.stream.transaction import Message
 
 
 class Ledger(Struct):
     entries: list[LedgerEntry]
     state: PartitionState | None
-    """None until a worker of this release has had the partition."""
+    """There is none until a worker of this release has had the partition."""
 
 
 def read_ledgers(bus: Bus, numbers: Collection[int] | None = None) -> dict[int, Ledger]:
-    """Of these partitions, or of all."""
+    """Reads the ledgers of these partitions or, without `numbers`, of all."""
     ends = bus.ends(bus.settings.ledger_topic)
     ends = {part: end for part, end in ends.items() if numbers is None or part.partition in numbers}
     last: dict[int, dict[bytes, Record]] = {part.partition: {} for part in ends}
@@ -26,7 +26,7 @@ def read_ledgers(bus: Bus, numbers: Collection[int] | None = None) -> dict[int, 
         last[record.partition][record.key] = record
     ledgers = {}
     for number, records in last.items():
-        entries = [stored(LedgerEntry, record) for record in records.values() if record.value]
+        entries = [ledger_entry(record) for record in records.values() if record.value]
         state = next((entry.partition for entry in entries if entry.partition), None)
         ledgers[number] = Ledger([entry for entry in entries if not entry.partition], state)
     return ledgers

@@ -8,20 +8,21 @@ from typing import NamedTuple
 from cdrisk.contracts import limits
 from cdrisk.contracts.dead_letters import DeadLetter
 from cdrisk.contracts.errors import Refused
-from cdrisk.engine.facts import TooManyEvents, decode
+from cdrisk.engine.decode import decode
+from cdrisk.formats.budget import TooManyEvents
 from cdrisk.formats.source import Context, Found, Item
 from cdrisk.stream.bus import Bus
 from cdrisk.stream.dead_letters import payload_of
 from cdrisk.stream.intake import items_of
-from cdrisk.stream.stored import chart_update
+from cdrisk.stream.stored import chart_updates
 
 
 class Contents(NamedTuple):
     patients: list[str]
     codes: set[str]
-    """Those of its results, and their analytes."""
+    """These are the codes of its results, and their analytes."""
     texts: list[str]
-    """What was refused, as it was written."""
+    """These were refused, and are as the lab wrote them."""
     payload: bytes
 
     def is_of(self, patient: str) -> bool:
@@ -33,8 +34,9 @@ def contents_of(bus: Bus, letter: DeadLetter, context: Context) -> Contents:
     payload = payload_of(bus, letter) or b""
     if letter.topic == bus.settings.observations_topic:
         with suppress(Refused):
-            update = chart_update(SimpleNamespace(**dict(letter), value=payload))
-            return Contents([update.patient.patient_id], {one.analyte for one in update.observations}, [], payload)
+            updates = chart_updates(SimpleNamespace(**dict(letter), value=payload))
+            analytes = {one.analyte for update in updates for one in update.observations}
+            return Contents([update.patient.patient_id for update in updates], analytes, [], payload)
     items: list[Item] = []
     if len(payload) <= limits.RECORD_BYTES:
         with suppress(TooManyEvents, Refused):

@@ -4,28 +4,29 @@ from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 
 from kafka import TopicPartition
+from msgspec.structs import replace
 
-from cdrisk.clinical.episodes import LEAD_IN
+from cdrisk.clinical.charts.chart import KEPT, chart_doubt
+from cdrisk.clinical.spans import LEAD_IN
 from cdrisk.contracts.errors import CdriskError, Doubt
-from cdrisk.contracts.observations import CHART, UNDATED, ChartUpdate, Observation, PartitionState
+from cdrisk.contracts.observations import UNDATED, ChartUpdate, PartitionState
 from cdrisk.stream.bus import Bus, Record
 from cdrisk.stream.ledger import Ledger, read_ledgers
 from cdrisk.stream.stamps import has_state
 
-# An episode's 30 days, and the 30 for which it is then kept.
+# An episode lasts 30 days, and is then kept for 30 more.
 NEEDED = timedelta(days=60)
-KEPT = timedelta(days=30)
 REBUILD = "Stop all workers, and run `cdrisk topics rebuild`."
 _DAY_MS = 86_400_000
 # Risks are stamped by a worker's clock, and observations by a broker's.
 _SKEW_SECONDS = 60
-LOST = Observation(CHART, Doubt.LOST, UNDATED, "", doubt=Doubt.LOST)
+LOST = chart_doubt(Doubt.LOST)
 
 Marks = tuple[tuple[int, int], ...]
 
 
 def marked(marks: Marks, record: Record) -> Marks:
-    """The marks once this record is charted. They change once a day."""
+    """Gives the marks once this record is charted. They change once a day."""
     if marks and record.timestamp - marks[-1][1] < _DAY_MS:
         return marks
     oldest = record.timestamp - NEEDED.total_seconds() * 1000
@@ -33,7 +34,7 @@ def marked(marks: Marks, record: Record) -> Marks:
 
 
 def check_charts(bus: Bus, ledgers: Mapping[int, Ledger] | None = None) -> None:
-    """Raises CdriskError."""
+    """Raises CdriskError if results or merges have been lost."""
     ledgers, settings = read_ledgers(bus) if ledgers is None else ledgers, bus.settings
     if lost := lost_partitions(bus, ledgers):
         raise _lost(settings.observations_topic, lost, "earlier results")
@@ -88,5 +89,5 @@ def with_loss(update: ChartUpdate, state: PartitionState | None) -> ChartUpdate:
     if state and state.lost_until:
         reach = state.lost_until + LEAD_IN
         if any(UNDATED < one.collected_at < reach for one in update.observations):
-            update.observations += (LOST,)
+            return replace(update, observations=(*update.observations, LOST))
     return update

@@ -112,15 +112,15 @@ def moved(patient: Identity, renamed: Mapping[str, str]) -> Identity:
 
 
 def carry_over(
-    ward: Patients, patients: Collection[Identity], renamed: Mapping[str, str], now: datetime
+    patients: Patients, ids: Collection[Identity], renamed: Mapping[str, str], now: datetime
 ) -> Iterator[ChartUpdate]:
     """The merges that take charts, and aliases, to their authority's new name."""
-    for patient in patients:
+    for patient in ids:
         if patient.authority not in renamed:
             continue
-        if alias := ward.aliases.get(patient):
+        if alias := patients.aliases.get(patient):
             merge = replace(alias, retired=moved(patient, renamed), survivor=moved(alias.survivor, renamed))
         else:
             merge = Merge(now, RENAMED, patient, moved(patient, renamed))
-        if merge.retired != merge.survivor and (alias or patient in ward.charts):
+        if merge.retired != merge.survivor and (alias or patient in patients):
             yield ChartUpdate(merge.event_id, merge.retired, merge=merge)

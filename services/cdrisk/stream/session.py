@@ -127,7 +127,7 @@ class Session:
         # Before the commit: a risk may be in the trail twice, but never on the bus without a trace.
         self._audit.record(f"kafka:{self._settings.kafka_group}", batch.audited)
         try:
-            self._commit(batch.messages, {part: last.offset + 1 for part, last in batch.taken.items()})
+            self._commit(batch.messages(), {part: last.offset + 1 for part, last in batch.taken.items()})
         except Exception:
             self._pace.failed(batch.heavy)
             raise
@@ -205,9 +205,9 @@ class Session:
         for part in parts:
             self._consumer.seek(part, committed[part])
         # From here on, output without offsets can only mean that they were lost.
-        if setup.messages or None in found.values():
-            for start in range(0, len(setup.messages) or 1, SETUP_MESSAGES):
-                self._commit(setup.messages[start : start + SETUP_MESSAGES], dict(committed))
+        if (messages := setup.messages()) or None in found.values():
+            for start in range(0, len(messages) or 1, SETUP_MESSAGES):
+                self._commit(messages[start : start + SETUP_MESSAGES], dict(committed))
 
     def _commit(self, messages: Sequence[Message], offsets: Offsets) -> None:
         assert self._serving

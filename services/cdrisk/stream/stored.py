@@ -2,45 +2,87 @@
 
 from contextlib import suppress
 from functools import lru_cache
-from typing import TypeVar
+from typing import Any
 
 from msgspec import Struct, json
+from msgspec.structs import astuple, replace
 
+from cdrisk.contracts.arrays import packed
 from cdrisk.contracts.errors import CdriskError, Reason, Refused
-from cdrisk.contracts.observations import FORMAT_VERSION, ChartedProfile, ChartUpdate, Stored
-from cdrisk.stream.bus import Record
-
-Kind = TypeVar("Kind", bound=Stored)
-
-# Gives the copy of a text that it saw first.
-_shared = lru_cache(maxsize=16_384)(str)
+from cdrisk.contracts.events import Profile, Spectrum
+from cdrisk.contracts.observations import (
+    LEDGER_VERSION,
+    RECORD_VERSION,
+    ChartedProfile,
+    ChartUpdate,
+    ChartUpdates,
+    LedgerEntry,
+    Observation,
+)
+from cdrisk.inputs.spectrum.charting import charted_spectrum
+from cdrisk.stream.bus import Record, source_of
 
 
 class _Versioned(Struct):
     format_version: int
 
 
-def stored(kind: type[Kind], record: Record) -> Kind:
+class _ObservationOfVersion1(Observation):
+    profile: Profile | None = None  # type: ignore[assignment]
+    spectrum: Spectrum | None = None  # type: ignore[assignment]
+
+
+class _RecordOfVersion1(ChartUpdate, tag_field="format_version", tag=1):
+    """It held one update, with the numbers of a profile or a spectrum written out."""
+
+    observations: tuple[_ObservationOfVersion1, ...] = ()
+
+
+_LEDGER, _OBSERVATIONS = json.Decoder(LedgerEntry), json.Decoder(ChartUpdates | _RecordOfVersion1)
+# This gives the copy of a text that it saw first.
+_shared = lru_cache(maxsize=16_384)(str)
+
+
+def ledger_entry(record: Record) -> LedgerEntry:
+    entry: LedgerEntry = _decode(_LEDGER, LEDGER_VERSION, record)
+    return entry
+
+
+def chart_updates(record: Record) -> list[ChartUpdate]:
+    """Equal words share one copy, as they would be a quarter of the charts' memory."""
+    found = _decode(_OBSERVATIONS, RECORD_VERSION, record)
+    updates = found.updates if isinstance(found, ChartUpdates) else [_upgraded(found)]
+    for update in updates:
+        for one in update.observations:
+            one.analyte, one.unit = _shared(one.analyte), one.unit and _shared(one.unit)
+            one.specimen, one.event_id = _shared(one.specimen), _shared(one.event_id)
+            one.code = one.code and _shared(one.code)
+            if one.profile:
+                one.profile = replace(one.profile, taxa=tuple(map(_shared, one.profile.taxa)))
+    return updates
+
+
+def _decode(decoder: json.Decoder[Any], version: int, record: Record) -> Any:
     """Raises Refused for a record that no release wrote, and stops at one that a newer release did."""
     try:
-        return json.decode(record.value or b"", type=kind)
+        return decoder.decode(record.value or b"")
     except (ValueError, RecursionError):
         with suppress(ValueError, RecursionError):
-            if json.decode(record.value or b"", type=_Versioned).format_version > FORMAT_VERSION:
+            if json.decode(record.value or b"", type=_Versioned).format_version > version:
                 message = f"{record.topic} was written by a newer release of cdrisk. Upgrade this one."
                 raise CdriskError(message) from None
-        where = f"{record.topic}:{record.partition}:{record.offset}"
-        raise Refused(Reason.MALFORMED, "only cdrisk may write to this topic", where=where) from None
+        raise Refused(Reason.MALFORMED, "only cdrisk may write to this topic", where=source_of(record)) from None
 
 
-def chart_update(record: Record) -> ChartUpdate:
-    """As `stored`. Charts keep what it gives, and a copy of each word in each record would be a quarter of them."""
-    update = stored(ChartUpdate, record)
-    for one in update.observations:
-        one.analyte, one.unit = _shared(one.analyte), one.unit and _shared(one.unit)
-        one.specimen, one.event_id = _shared(one.specimen), _shared(one.event_id)
-        one.code = one.code and _shared(one.code)
-        if profile := one.profile:
-            abundances = dict(zip(map(_shared, profile.abundances), profile.abundances.values(), strict=True))
-            one.profile = ChartedProfile(_shared(profile.method), abundances, profile.reference)
+def _upgraded(record: _RecordOfVersion1) -> ChartUpdate:
+    update = ChartUpdate(*astuple(record))
+    update.observations = tuple(Observation(*astuple(old)) for old in record.observations)
+    for new, old in zip(update.observations, record.observations, strict=True):
+        if old.profile:
+            amounts = {taxon: amount for taxon, amount in sorted(old.profile.abundances.items()) if amount}
+            new.profile = ChartedProfile(
+                old.profile.method, tuple(amounts), packed(amounts.values()), old.profile.reference
+            )
+        if old.spectrum:
+            new.spectrum = charted_spectrum(old.spectrum)
     return update

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 class Message(Struct, gc=False):
     topic: str
-    key: bytes
+    key: bytes | None
     value: bytes | None
     partition: int | None = None
     headers: list[tuple[str, bytes]] | None = None
@@ -22,7 +22,7 @@ def commit(producer: Any, messages: Iterable[Message], seconds: float, also: Cal
     sends = [producer.send(one.topic, one.value, one.key, one.headers, one.partition) for one in messages]
     also()
     # A record that the broker refuses fails only in its future, and the commit would go on without it.
-    with suppress(UnknownError):  # Of a batch that was split, whose records are then waited for one by one.
+    with suppress(UnknownError):  # A batch that was split raises this. Its records are waited for below.
         producer.flush(timeout=seconds)
     for send in sends:
         if not send.succeeded():

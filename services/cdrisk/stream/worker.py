@@ -25,7 +25,7 @@ from cdrisk.stream.topics import Layout, check_topics
 from cdrisk.telemetry import metrics
 from cdrisk.telemetry.audit import AuditTrail
 from cdrisk.telemetry.logs import log, trace_of
-from cdrisk.wiring import LiveEngine
+from cdrisk.wiring.live import LiveEngine
 
 CHECK_SECONDS = 1
 SILENT_SECONDS = 5
@@ -40,18 +40,18 @@ LATENCY = Histogram(
 
 
 class Worker(Collector):
-    """Without a `panel` it does not score, and without `intake` it reads no lab topic."""
+    """Without an `engine` it does not score, and without `intake` it reads no lab topic."""
 
     def __init__(
         self,
         bus: Bus,
-        panel: LiveEngine | None,
+        engine: LiveEngine | None,
         *,
         intake: bool = True,
         layout_of: Callable[[Bus, list[str]], Layout] = check_topics,
     ) -> None:
-        self._bus, self._panel, self._layout_of = bus, panel, layout_of
-        self._score = Score(bus, panel, self._note_turn) if panel else None
+        self._bus, self._engine, self._layout_of = bus, engine, layout_of
+        self._score = Score(bus, engine, self._note_turn) if engine else None
         self._stages: Sequence[Stage] = [
             *([Intake(bus.settings)] if intake else []),
             *([self._score] if self._score else []),
@@ -118,8 +118,8 @@ class Worker(Collector):
             if self._last_turn - checked > CHECK_SECONDS:
                 self._lag = session.check()
                 self._last_contact = checked = time.monotonic()
-                if self._panel:
-                    self._panel.refresh()
+                if self._engine:
+                    self._engine.refresh()
 
     def _report(self, batch: Batch) -> None:
         self._last_event = now = time.time()
@@ -137,7 +137,7 @@ class Worker(Collector):
         yield lag
         yield GaugeMetricFamily("cdrisk_worker_ready", "As /readyz.", self.is_ready)
         yield GaugeMetricFamily("cdrisk_last_event_timestamp_seconds", "Or the worker's start.", self._last_event)
-        if self._score and self._panel:
-            charts = sum(len(follower.patients.charts) for follower in self._score.followers.values())
+        if self._score and self._engine:
+            charts = sum(len(follower.patients) for follower in self._score.followers.values())
             yield GaugeMetricFamily("cdrisk_charts", "Patients' charts in memory.", charts)
-            yield from self._panel.collect()
+            yield from self._engine.collect()

@@ -3,10 +3,11 @@
 import os
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 
 from prometheus_client import REGISTRY, CollectorRegistry, Counter, disable_created_metrics, generate_latest
+from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
@@ -57,6 +58,25 @@ def open_model(model: Model) -> None:
     _drift_bins(model)
 
 
+def model_gauges(serving: Iterable[Model], is_refused: Mapping[str, bool]) -> Iterator[GaugeMetricFamily]:
+    active = GaugeMetricFamily(
+        "cdrisk_model_active", "1 for each serving model.", labels=["model", "version", "question", "evidence"]
+    )
+    expected = GaugeMetricFamily(
+        "cdrisk_drift_expected", "The cohort's share in each bin.", labels=["model", "version", "feature", "bin"]
+    )
+    refused = GaugeMetricFamily("cdrisk_model_refused", "1 while a model cannot serve.", labels=["model"])
+    for model in serving:
+        ref = model.ref
+        active.add_metric([ref.name, ref.version, model.manifest.question, ref.evidence], 1)
+        for spread in model.manifest.distributions:
+            for n, share in enumerate(spread.shares):
+                expected.add_metric([ref.name, ref.version, spread.feature, str(n)], share)
+    for name, is_so in is_refused.items():
+        refused.add_metric([name], is_so)
+    yield from (active, expected, refused)
+
+
 def count_answers(answers: Iterable[Answer], counts: Counts) -> None:
     for risk, model, query in answers:
         counts[series(RISKS, risk.question, model.ref.name, risk.status)] += 1
@@ -87,7 +107,7 @@ def add(counts: Counts) -> None:
 
 
 def exposition(*live: Collector) -> bytes:
-    """Counts of every HTTP process, and this one's present state, which no dead process can leave behind."""
+    """Counts come from every HTTP process. The present state is this one's, so no dead process leaves its own."""
     registry = CollectorRegistry()
     if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
         MultiProcessCollector(registry)  # type: ignore[no-untyped-call]

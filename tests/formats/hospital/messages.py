@@ -1,15 +1,13 @@
 """Made-up HL7 v2 messages and FHIR resources, and what cdrisk makes of them."""
 
 import json
-from datetime import UTC, datetime
 from functools import cache
 from zlib import crc32
 
 from cdrisk.contracts.site import Site
-from cdrisk.engine.assess import assess, queries_of
 from cdrisk.engine.questions import Question
 from cdrisk.models.registry import Registry
-from tests.support import charted, decode_bytes
+from tests.support import assessed, charted, decode_bytes
 
 WBC, CREATININE, CRP, NAAT = "6690-2", "2160-0", "1988-5", "54067-4"
 UNITS = {WBC: "10*9/L", CREATININE: "mg/dL", CRP: "mg/L"}
@@ -110,7 +108,7 @@ def standing(*records, analyte="wbc", **site):
     """
     outcomes = []
     for ordered in (records, records[::-1]):
-        [chart] = charted(updates(*ordered, **site)).charts.values()
+        [chart] = charted(updates(*ordered, **site)).values()
         outcomes.append(
             list(map(_shown, sorted(chart.standing(analyte), key=lambda one: (one.collected_at, one.specimen))))
         )
@@ -125,4 +123,4 @@ def idsa():
 
 
 def risks(*records, **site):
-    return [found.risk for found in assess(queries_of(charted(updates(*records, **site)), idsa()), datetime.now(UTC))]
+    return [found.risk for found in assessed(updates(*records, **site), idsa()).answers()]

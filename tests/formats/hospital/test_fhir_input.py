@@ -171,7 +171,7 @@ def test_a_feed_that_sends_the_patient_only_sometimes_needs_a_setting_or_a_merge
     records = bundle(patient(), observation()), observation(CREATININE, 2)
 
     def charts(*more, **site):
-        return {chart.patient_id for chart in charted(updates(*records, *more, **site)).charts}
+        return {chart.patient_id for chart in charted(updates(*records, *more, **site))}
 
     survivor = {"patient_id": "A123", "authority": "1.2.3"}
     merge = {"event_id": "m", "patient_id": "7", "authority": "fhir", "collected_at": INSTANT, "merged_into": survivor}

@@ -9,7 +9,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 import numpy as np
 
 from cdrisk.contracts.site import Site
-from cdrisk.engine.facts import decode
+from cdrisk.engine.decode import decode
 from cdrisk.formats.readers import read, read_path
 from cdrisk.formats.source import Context, Source
 

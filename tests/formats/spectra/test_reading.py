@@ -61,7 +61,7 @@ def test_every_form_of_a_spectrum_gives_the_same_numbers_and_event_id(form):
     found = decoded(SAME_SPECTRUM[form])
     [one] = observations(found)
     assert not found.refusals
-    assert (one.spectrum.mz, one.spectrum.intensity) == (MZ.tolist(), COUNTS.tolist())
+    assert (one.spectrum.mz.tolist(), one.spectrum.intensity.tolist()) == (MZ.tolist(), COUNTS.tolist())
     assert one.event_id == observations(decoded(columns()))[0].event_id
 
 
@@ -69,7 +69,7 @@ def test_every_form_of_a_spectrum_gives_the_same_numbers_and_event_id(form):
 def test_a_fid_is_calibrated_by_its_acqu(changed):
     [one] = observations(decoded(zipped(bruker(counts=COUNTS - 100, **changed))))
     assert one.spectrum.mz == pytest.approx(((20000 + 2 * np.arange(40)) / 500) ** 2)
-    assert one.spectrum.intensity == np.maximum(COUNTS - 100, 0).tolist()
+    assert one.spectrum.intensity.tolist() == np.maximum(COUNTS - 100, 0).tolist()
     assert one.collected_at.isoformat() == "2026-03-01T08:30:00+00:00"
 
 

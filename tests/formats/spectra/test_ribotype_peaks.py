@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 from cdrisk.cli.demo.spectra import made_up_spectrum
 from cdrisk.contracts.errors import Abstention, Refused
 from cdrisk.contracts.events import Spectrum
-from cdrisk.inputs.spectrum import check_spectrum, spectrum_features
+from cdrisk.inputs.spectrum import spectrum_features
 from cdrisk.inputs.spectrum.align import match, strongest
 from cdrisk.inputs.spectrum.cdiff import LANDMARKS, RIBOTYPE_INPUT
+from cdrisk.inputs.spectrum.charting import charted_spectrum, check_arrays
 from cdrisk.inputs.spectrum.drawn import drawn
 from cdrisk.inputs.spectrum.plot import spectrum_svg
 from cdrisk.inputs.spectrum.preprocess import running
@@ -30,7 +31,9 @@ def call():
 
     def label_or_reason(mz, intensity):
         try:
-            row = spectrum_features(model.manifest.inputs[0], Spectrum(mz.tolist(), intensity.tolist()))
+            row = spectrum_features(
+                model.manifest.inputs[0], charted_spectrum(Spectrum(mz.tolist(), intensity.tolist()))
+            )
         except Abstention as unfit:
             return str(unfit)
         return model.manifest.labels[model.run(row[None])[0].argmax()]
@@ -111,7 +114,7 @@ def test_a_failed_or_partial_acquisition_says_what_is_wrong(call):
 
 
 def test_replicates_are_combined_and_their_disagreement_is_a_no_call(tmp_path):
-    flat = Spectrum(*(values.tolist() for values in drawn([], [], 2000, 12000)))
+    flat = charted_spectrum(Spectrum(*(values.tolist() for values in drawn([], [], 2000, 12000))))
     isolates = {"agree": ["RT181", "RT181"], "disagree": ["RT027", "other"], "one-fails": ["RT027", None]}
     events = [
         event(name, specimen_id="S", spectrum=asdict(made_up_spectrum(kind, seed) if kind else flat))
@@ -140,7 +143,8 @@ def test_any_spectrum_that_is_charted_can_be_judged_and_drawn(start, span, heigh
         np.linspace(start, start + span, points).tolist(), [height if n % period else 0.0 for n in range(points)]
     )
     try:
-        check_spectrum(spectrum)
+        spectrum = charted_spectrum(spectrum)
+        check_arrays(spectrum.mz, spectrum.intensity)
     except Refused:
         return
     svg = spectrum_svg(spectrum, RIBOTYPE_INPUT)

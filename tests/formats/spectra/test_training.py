@@ -7,6 +7,7 @@ from cdrisk.cli.demo.spectra import made_up_spectrum
 from cdrisk.contracts.errors import Abstention, CdriskError
 from cdrisk.contracts.events import Spectrum
 from cdrisk.inputs.spectrum import spectrum_features
+from cdrisk.inputs.spectrum.charting import charted_spectrum
 from cdrisk.inputs.spectrum.drawn import drawn
 from cdrisk.training.cohort import load_cohort
 from cdrisk.training.modelling.trained import declare
@@ -55,7 +56,7 @@ def test_a_lab_trains_on_its_isolates_and_the_model_types_new_ones_but_no_other_
     assert "The best discovered markers" in (tmp_path / "models/ribotype/1/card.html").read_text()
     mz, signal = drawn(np.arange(2600, 11000, 290), np.full(29, 30), 2000, 12000)
     spectra = {kind: made_up_spectrum(kind, 1000) for kind in LABELS}
-    spectra["stranger"] = Spectrum(mz.tolist(), ((signal + 20) ** 2).tolist())
+    spectra["stranger"] = charted_spectrum(Spectrum(mz.tolist(), ((signal + 20) ** 2).tolist()))
     events = write_events(tmp_path / "new", [event(name, spectrum=asdict(one)) for name, one in spectra.items()])
     *typed, stranger = json_lines(run_cdrisk("score", events, "--json", *registry).stdout)
     assert [(risk["label"], risk["alert"]) for risk in typed] == [("RT027", True), ("RT181", True), ("other", False)]
@@ -72,7 +73,9 @@ def test_training_has_the_features_of_serving_and_keeps_an_isolates_spectra_toge
     served = spectrum_features(specs[0], made_up_spectrum("RT181", 3))
     assert np.array_equal(cohort.inputs["spectrum"].matrix(specs)[3], served)
     shifted = made_up_spectrum("RT181", 3)
-    moved = spectrum_features(specs[0], Spectrum([mz * 1.0008 for mz in shifted.mz], shifted.intensity))
+    moved = spectrum_features(
+        specs[0], charted_spectrum(Spectrum([mz * 1.0008 for mz in shifted.mz], list(shifted.intensity)))
+    )
     assert np.corrcoef(served, moved)[0, 1] > 0.999
 
 
@@ -96,7 +99,9 @@ def test_species_are_told_apart_and_c_difficile_is_none_of_them(studies, cohorts
     assert balanced_accuracy(study) == 1
     for raw in raws(cohorts / "cdiff-spectra"):
         with pytest.raises(Abstention, match="does not look like"):
-            spectrum_features(study.trained.specs["spectrum"][0], Spectrum(raw.mz.tolist(), raw.intensity.tolist()))
+            spectrum_features(
+                study.trained.specs["spectrum"][0], charted_spectrum(Spectrum(raw.mz.tolist(), raw.intensity.tolist()))
+            )
 
 
 def test_twenty_strains_are_told_apart_even_counting_no_calls_as_wrong(studies):

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import openpyxl
 
 from cdrisk.contracts.site import Site
-from cdrisk.engine.facts import decode
+from cdrisk.engine.decode import decode
 from cdrisk.formats.readers import read
 from cdrisk.formats.sidecars import context_with
 from cdrisk.formats.source import Source

@@ -65,7 +65,7 @@ def test_an_input_is_read_at_its_limit_and_stopped_just_past_it(case):
 
 def test_what_a_reader_yields_is_weighed_as_it_comes():
     weight = budget.EVENT_BYTES + budget.RESULT_BYTES
-    items = within(RECORD._replace(kept=3 * weight), read(Source(HEADER + ROW * 4), Context(Site(timezone="UTC"))))
+    items = within(RECORD._replace(kept=3 * weight), 100, read(Source(HEADER + ROW * 4), Context(Site(timezone="UTC"))))
     assert len([next(items) for _ in range(3)]) == 3
     with Budget(RECORD, 600), pytest.raises(Stopped, match="memory"):
         next(items)
@@ -74,7 +74,7 @@ def test_what_a_reader_yields_is_weighed_as_it_comes():
 def test_what_is_kept_leaves_the_next_file_less_room():
     past_a_record = gzip.compress(padded(RECORD.unpacked + 1))
     with Budget(allowance := budget.allowance_for_size(RECORD.unpacked)._replace(kept=3 * budget.EVENT_BYTES), 600):
-        assert list(within(allowance, read(Source(past_a_record), Context(Site(timezone="UTC")))))
+        assert list(within(allowance, 10**9, read(Source(past_a_record), Context(Site(timezone="UTC")))))
         with pytest.raises(Stopped, match="unpacks"):
             decoded(past_a_record)
 

@@ -22,7 +22,7 @@ from cdrisk.stream import feed
 from cdrisk.stream.bus import Bus, Record
 from cdrisk.stream.worker import Worker
 from cdrisk.telemetry.logs import configure_logs
-from cdrisk.wiring import LiveEngine
+from cdrisk.wiring.live import LiveEngine
 
 PATIENCE_SECONDS = 120
 ARRIVAL_SECONDS = 3
@@ -51,8 +51,10 @@ def demo(bootstrap: str | None, serve: bool, port: int | None) -> None:
         with borrowed_bus(site.settings) if is_borrowed else embedded_bus() as (bus, layout):
             shipped = Registry()
             every = [shipped.load(*shipped.resolve(name)) for name in shipped.names()]
-            panel = LiveEngine(bus.settings, guests=[model for model in every if model.ref.evidence == "synthetic"])
-            worker = Worker(bus, panel, layout_of=lambda *_: layout)
+            engine = LiveEngine(
+                bus.settings, extra_models=[model for model in every if model.ref.evidence == "synthetic"]
+            )
+            worker = Worker(bus, engine, layout_of=lambda *_: layout)
             thread = threading.Thread(target=worker.run, daemon=True)
             thread.start()
             where = f"Kafka at {bus.settings.kafka_bootstrap}" if is_borrowed else "a broker inside this process"
@@ -60,7 +62,7 @@ def demo(bootstrap: str | None, serve: bool, port: int | None) -> None:
             try:
                 _tell_story(bus)
                 if http:
-                    _serve(bus, panel, http)
+                    _serve(bus, engine, http)
             finally:
                 worker.stopping.set()
                 thread.join(5)
@@ -99,7 +101,7 @@ def _http_settings(site: Settings, port: int | None) -> dict[str, Any]:
     return {name: getattr(site, name) for name in _HTTP_SETTINGS} | ({} if port is None else {"port": port})
 
 
-def _serve(bus: Bus, panel: LiveEngine, http: dict[str, Any]) -> None:
+def _serve(bus: Bus, engine: LiveEngine, http: dict[str, Any]) -> None:
     from cdrisk.api import app, server
     from cdrisk.stream.board import Board
 
@@ -114,6 +116,6 @@ def _serve(bus: Bus, panel: LiveEngine, http: dict[str, Any]) -> None:
     with suppress(KeyboardInterrupt):
         server.serve(
             settings,
-            app.create_app(settings, panel, Board(bus, history=None)),
+            app.create_app(settings, engine, Board(bus, history=None)),
             lambda url: say(f"\nThe console is at {url}. Ctrl-C stops it."),
         )

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, KeysView
 from datetime import date, timedelta
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -10,21 +9,24 @@ from cdrisk.clinical.charts.changes import is_change, names_of
 from cdrisk.clinical.charts.groups import Birth, Group
 from cdrisk.clinical.charts.standing import Choose, Standing, Window
 from cdrisk.clinical.charts.versions import result_key
-from cdrisk.clinical.episodes import LEAD_IN, Span, spans
-from cdrisk.clinical.labs.analytes import GDH, NAAT, RT027, TOXIN
+from cdrisk.clinical.episodes import episodes_of
+from cdrisk.clinical.spans import LEAD_IN, Span, spans
+from cdrisk.clinical.stool_tests import OPENING_TESTS, STOOL_TESTS, is_positive
+from cdrisk.clinical.subjects import Subject
 from cdrisk.contracts import limits
 from cdrisk.contracts.errors import Doubt
 from cdrisk.contracts.observations import CHART, UNDATED, Observation, time_id
 
-if TYPE_CHECKING:
-    from cdrisk.clinical.subjects import Subject
-
-OPENING_TESTS = (NAAT, TOXIN)
-STOOL_TESTS = (*OPENING_TESTS, GDH, RT027)
-KEPT_SECONDS = timedelta(days=30).total_seconds()
+KEPT = timedelta(days=30)
+KEPT_SECONDS = KEPT.total_seconds()
 
 # What a result is filed under when it has neither an id nor a time.
 _NAMELESS = time_id(UNDATED)
+
+
+def chart_doubt(why: Doubt) -> Observation:
+    """Says that results may be missing from a chart. It is kept, moved and forgotten as a result is."""
+    return Observation(CHART, why, UNDATED, "", doubt=why)
 
 
 class Chart:
@@ -69,10 +71,6 @@ class Chart:
         if observation.specimen != _NAMELESS or not any(_mends(one, observation) for one in self.history()):
             self._file(observation, seen)
 
-    def doubt(self, why: Doubt, seen: float) -> None:
-        """Notes that results may be missing. It is kept, moved and forgotten as a result is."""
-        self.add(Observation(CHART, why, UNDATED, "", doubt=why), seen)
-
     def exceeded_limit(self, observations: Iterable[Observation]) -> str | None:
         """The limit that keeps these out, in words."""
         if self.size >= limits.RESULTS_PER_CHART:
@@ -103,11 +101,11 @@ class Chart:
         stands = (self._groups[specimen].standing or ()) if specimen in self._groups else ()
         return [one for one in stands if one.analyte == analyte and one.specimen == specimen]
 
-    def episodes(self, find: Callable[["Chart"], list["Subject"]]) -> list["Subject"]:
-        """What `find` gives, kept until a test changes."""
+    def episodes(self) -> list[Subject]:
+        """They are worked out again only when a test changes."""
         self._resolve()
         if self._episodes is None:
-            self._episodes = find(self)
+            self._episodes = episodes_of(self.standing(*STOOL_TESTS), self.history(*OPENING_TESTS))
         return self._episodes
 
     def history(self, *analytes: str) -> Iterator[Observation]:
@@ -208,10 +206,6 @@ class Chart:
                 self._born = group.birth
         if was_born and any(not group.plain and group.has_lost_birth(was_born) for group in groups):
             self._born = max(filter(None, (group.birth for group in self._groups.values())), default=None)
-
-
-def is_positive(test: Observation) -> bool:
-    return test.value == "positive"
 
 
 def _mends(sound: Observation, refused: Observation) -> bool:

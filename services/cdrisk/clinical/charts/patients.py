@@ -1,33 +1,85 @@
 """The charts of a set of patients, and the merges that move a chart from one id to another."""
 
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Set
+from operator import attrgetter
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from cdrisk.clinical.charts.chart import KEPT_SECONDS, Chart
+from cdrisk.clinical.charts.chart import KEPT_SECONDS, Chart, chart_doubt
 from cdrisk.contracts import limits
 from cdrisk.contracts.errors import Doubt, Reason, Refused
 from cdrisk.contracts.observations import ChartUpdate, Identity, Merge, Observation, Reversal
 
+_analyte_of = attrgetter("analyte")
 
-class Patients:
+
+class _Unfiled(Struct, gc=False):
+    """Results as they arrived, with their log times. Most patients raise no question, and never need a chart."""
+
+    observations: list[Observation]
+    times: list[float]
+
+    @property
+    def seen(self) -> float:
+        return self.times[-1]
+
+    @property
+    def analytes(self) -> Iterable[str]:
+        return map(_analyte_of, self.observations)
+
+    def filed(self) -> Chart:
+        chart = Chart(self.times[0])
+        for observation, seen in zip(self.observations, self.times, strict=True):
+            chart.add(observation, seen)
+        return chart
+
+
+class Patients(Mapping[Identity, Chart]):
+    """Maps each patient to their chart, which is filed only when it is first asked for."""
+
     def __init__(self) -> None:
-        self.charts: OrderedDict[Identity, Chart] = OrderedDict()
+        self._charts: OrderedDict[Identity, Chart | _Unfiled] = OrderedDict()
         self.aliases: dict[Identity, Merge] = {}
         self.reversed: dict[Identity, Reversal] = {}
 
+    def __getitem__(self, patient: Identity) -> Chart:
+        chart = self._charts[patient]
+        if isinstance(chart, _Unfiled):
+            chart = self._charts[patient] = chart.filed()
+        return chart
+
+    def __contains__(self, patient: object) -> bool:
+        return patient in self._charts
+
+    def __iter__(self) -> Iterator[Identity]:
+        return iter(self._charts)
+
+    def __len__(self) -> int:
+        return len(self._charts)
+
+    def peek(self, patient: Identity) -> Chart:
+        """Gives a chart that is read only once. It is not kept, as a filed chart takes several times the memory."""
+        chart = self._charts[patient]
+        return chart.filed() if isinstance(chart, _Unfiled) else chart
+
+    def has_any(self, patient: Identity, analytes: Set[str]) -> bool:
+        chart = self._charts.get(patient)
+        return chart is not None and not analytes.isdisjoint(chart.analytes)
+
     def apply(self, update: ChartUpdate, now: float) -> list[ChartUpdate]:
-        """Charts an update. Gives what must go on to another patient's chart. Raises Refused."""
+        """Charts an update, and gives what must go on to another patient's chart. It may raise Refused."""
         patient, observations = update.patient, update.observations
         if update.replaces:
-            self.chart(patient, observations, now, replaces=True)
+            self.add(patient, observations, now, replaces=True)
             return []
         alias = self.aliases.get(patient) if self.aliases else None
         if alias and _is_oldest_in_loop(alias, update.via):
             self.reverse(patient, now)
-        if update.merge and self.retire(update.merge) and (chart := self.charts.pop(patient, None)):
-            observations = (*chart.history(), *observations)
+        if update.merge and self.retire(update.merge) and patient in self:
+            observations = (*self[patient].history(), *observations)
+            self.remove(patient)
         if self.aliases and (alias := self.aliases.get(patient)):
             via = (*(merge for merge in update.via if merge.retired != patient), alias)
             if len(via) > limits.MERGES_IN_A_ROW:
@@ -37,11 +89,11 @@ class Patients:
                 ChartUpdate(event_id=update.event_id, patient=alias.survivor, observations=part, via=via)
                 for part in record_sized(without_urls(observations))
             ]
-        self.chart(patient, observations, now)
+        self.add(patient, observations, now)
         return []
 
     def retire(self, merge: Merge) -> bool:
-        """False for a merge that was reversed, and has only been sent again. Raises Refused."""
+        """Gives False for a merge that was reversed, and has only been sent again. It may raise Refused."""
         patient = merge.retired
         if patient in self.reversed and merge <= self.reversed[patient].merge:
             return False
@@ -55,34 +107,48 @@ class Patients:
     def reverse(self, patient: Identity, now: float) -> None:
         self.reversed[patient] = Reversal(self.aliases.pop(patient), now)
 
-    def chart(
-        self, patient: Identity, observations: tuple[Observation, ...], now: float, replaces: bool = False
-    ) -> None:
-        """Raises Refused."""
+    def add(self, patient: Identity, observations: tuple[Observation, ...], now: float, replaces: bool = False) -> None:
+        """Charts results under this very id. It raises Refused if the chart is full."""
         if replaces:
-            self.charts.pop(patient, None)
+            self.remove(patient)
         if not observations:
             return
-        chart = self.charts.get(patient)
+        chart = self._charts.get(patient)
         if chart is None:
-            chart = self.charts[patient] = Chart(now)
-        else:
-            self.charts.move_to_end(patient)
-            if full := chart.exceeded_limit(observations):
-                chart.doubt(Doubt.CHART_FULL, now)
-                raise Refused(Reason.TOO_LARGE, full)
+            self._charts[patient] = _Unfiled(list(observations), [now] * len(observations))
+            return
+        self._charts.move_to_end(patient)
+        # No limit can be reached with fewer results than this.
+        if isinstance(chart, _Unfiled) and len(chart.times) < limits.VERSIONS_PER_RESULT:
+            chart.observations += observations
+            chart.times += [now] * len(observations)
+            return
+        chart = self[patient]
+        if full := chart.exceeded_limit(observations):
+            chart.add(chart_doubt(Doubt.CHART_FULL), now)
+            raise Refused(Reason.TOO_LARGE, full)
         for observation in observations:
             chart.add(observation, now)
 
+    def remove(self, patient: Identity) -> None:
+        self._charts.pop(patient, None)
+
+    def expire(self, patient: Identity, now: float) -> bool:
+        """Forgets a patient's old results, and says whether there were any."""
+        chart = self._charts.get(patient)
+        if chart is None or (isinstance(chart, _Unfiled) and now < chart.times[0] + KEPT_SECONDS):
+            return False
+        return self[patient].expire(now)
+
     def drop_expired(self, now: float) -> list[Identity]:
-        """Drops the charts in which everything has expired."""
+        """Drops the charts in which everything has expired, and gives their patients."""
         gone = []
-        for patient, chart in self.charts.items():
+        for patient, chart in self._charts.items():
             if now < chart.seen + KEPT_SECONDS:
                 break
             gone.append(patient)
         for patient in gone:
-            del self.charts[patient]
+            del self._charts[patient]
         return gone
 
 
@@ -95,7 +161,7 @@ def _is_oldest_in_loop(alias: Merge, via: tuple[Merge, ...]) -> bool:
 
 
 def without_urls(observations: tuple[Observation, ...]) -> tuple[Observation, ...]:
-    """For a chart that moves, as the URL named the retired id."""
+    """A chart that moves loses its URLs, as they named the retired id."""
     return tuple(replace(one, patient_url=None) if one.patient_url else one for one in observations)
 
 

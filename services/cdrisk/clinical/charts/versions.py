@@ -44,7 +44,7 @@ def is_plain(version: Observation) -> bool:
 
 def has_value(version: Observation) -> bool:
     if version.profile:
-        return bool(version.profile.abundances)
+        return bool(version.profile.taxa)
     return version.value is not None or version.spectrum is not None
 
 
@@ -180,7 +180,7 @@ def says_anything(version: Observation) -> bool:
 
 
 def _emptied(version: Observation, **changes: object) -> Observation:
-    profile = version.profile and replace(version.profile, abundances={})
+    profile = version.profile and replace(version.profile, taxa=(), amounts=b"")
     value = version.value if profile else None
     return replace(version, value=value, comparator=None, profile=profile, spectrum=None, **changes)
 
@@ -198,6 +198,6 @@ def _content(version: Observation) -> tuple[object, ...]:
 
 
 def _any_fixed_order(one: Observation) -> tuple[object, ...]:
-    amounts = one.spectrum.intensity if one.spectrum else list(one.profile.abundances.values()) if one.profile else []
+    amounts = one.spectrum.intensity_bytes if one.spectrum else one.profile.amounts if one.profile else b""
     rest = one.reported_at, one.birth_date, one.status, one.value, one.comparator, one.doubt, one.likely_unit, one.order
     return one.event_id, one.resent_at or 0, one.collected_at, one.specimen, str(rest), amounts

@@ -25,8 +25,12 @@ _CONTRIBUTIONS = 5
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>&~|#]|(?<=:)/|(?<=www)\.|@")
 
 
+def title_of(question: str) -> str:
+    return _TITLES.get(question, question)
+
+
 def title(risk: Risk) -> str:
-    return _TITLES.get(risk.question, risk.question)
+    return title_of(risk.question)
 
 
 def headline(risk: Risk) -> str:

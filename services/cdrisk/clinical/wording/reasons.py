@@ -3,17 +3,14 @@
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
-from cdrisk.clinical.charts.chart import STOOL_TESTS
 from cdrisk.clinical.charts.standing import Window
 from cdrisk.clinical.labs.analytes import ANALYTES
-from cdrisk.clinical.picks import Pick, bounds, window_of
-from cdrisk.clinical.subjects import Subject
+from cdrisk.clinical.picks import Pick, bounds
+from cdrisk.clinical.stool_tests import STOOL_TESTS
 from cdrisk.clinical.wording.phrases import amount, analyte_title, unit_title
 from cdrisk.contracts.errors import Doubt
-from cdrisk.contracts.inputs import LabInput, ProfileInput
 from cdrisk.contracts.observations import CHART, PROFILE, UNDATED, Observation
 from cdrisk.contracts.site import Site
-from cdrisk.inputs.needs import MissingInput
 
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _SAID_WITH_A_VOWEL = ("NGAL", "MxA", "MCP-1")
@@ -50,7 +47,7 @@ class Wording:
         self.measured = [name for name, analyte in self._analytes.items() if analyte.unit]
 
     def titles(self, analytes: Iterable[str]) -> str:
-        return _listed([analyte_title(name, self._analytes) for name in analytes])
+        return listed([analyte_title(name, self._analytes) for name in analytes])
 
     def between(self, window: Window) -> str:
         return f"between {self._day(window[0])} and {self._day(window[1])}"
@@ -64,7 +61,7 @@ class Wording:
         elif isinstance(one.value, float):
             name = f"{name} of {amount(one.value, one.comparator, one.unit)}"
         if one.collected_at == UNDATED:
-            return _with_article(name)
+            return with_article(name)
         return f"the {name} {'on' if isinstance(one.value, float) else 'of'} {self._day(one.collected_at)}"
 
     def doubt(self, one: Observation) -> str:
@@ -81,43 +78,16 @@ class Wording:
         named = [max(peak.observations, key=lambda one: bounds(one)[1]) for peak in peaks]
         is_plain = not any(one.comparator for one in named)
         verb = "may be" if not is_plain else "are" if named[1:] else "is"
-        return f"{_listed([self.result(one) for one in named])} {verb} in the severe range"
-
-    def needs(self, lacks: Sequence[MissingInput], subject: Subject) -> list[str]:
-        phrases: list[str] = []
-        absent: dict[tuple[str, bool], list[str]] = {}
-        for spec, pick in lacks:
-            name = analyte_title(spec.analyte if isinstance(spec, LabInput) else spec.kind, self._analytes)
-            if pick.observations:
-                bound = next((one for one in pick.observations if one.comparator), pick.observations[0])
-                phrases.append(f"needs an exact value for {self.result(bound)}")
-                continue
-            if pick.was_cancelled:
-                phrases.append(f"the {name} was cancelled")
-            if isinstance(spec, ProfileInput):
-                name = _profile(spec)
-            is_of_specimen = subject.specimen and not isinstance(spec, LabInput)
-            when = "" if is_of_specimen else f" taken {self.between(window_of(spec, subject))}"
-            absent.setdefault((when, pick.is_too_late), []).append(name)
-        for (when, is_too_late), names in absent.items():
-            listed = _listed(names if names[2:] else list(map(_with_article, names)))
-            phrases.append(f"needs {listed}{when}" + (", and that window has closed" if is_too_late else ""))
-        return phrases
+        return f"{listed([self.result(one) for one in named])} {verb} in the severe range"
 
     def _day(self, time: datetime) -> str:
         local = time.astimezone(self._zone)
         return f"{local.day} {_MONTHS[local.month - 1]}"
 
 
-def _profile(spec: ProfileInput) -> str:
-    methods = " or ".join(method.replace("16s", "16S") for method in spec.methods)
-    fitted = f" (fitted to OTU reference {spec.reference})" if spec.reference else ""
-    return f"stool profile{' by ' + methods if methods else ''}{fitted}"
-
-
-def _with_article(name: str) -> str:
+def with_article(name: str) -> str:
     return f"{'an' if name[0] in 'aeiouAEIOU' or name in _SAID_WITH_A_VOWEL else 'a'} {name}"
 
 
-def _listed(names: list[str]) -> str:
+def listed(names: list[str]) -> str:
     return f"{', '.join(names[:-1])} and {names[-1]}" if names[1:] else names[0]

@@ -3,7 +3,8 @@
 from hashlib import blake2b
 from pathlib import PurePath
 
-from cdrisk.contracts.errors import Reason, Refused
+from cdrisk.contracts.errors import Reason, Refusal, Refused
+from cdrisk.contracts.events import Profile
 from cdrisk.formats.profiles.biom import is_biom
 from cdrisk.formats.profiles.lineages import is_taxonomy
 from cdrisk.formats.profiles.load import complete, find_tables
@@ -51,9 +52,10 @@ def _events(table: ProfileTable, source: Source, context: Context, by_otu: bool)
     says_more = grid is not None and any(role_of(name) not in (None, "sample") for name in grid.header)
     fields_of = RowFields(grid, context.site) if grid is not None and says_more else None
     event = Events(context, fields_of is not None and fields_of.names_patients)
-    for number, (profile, fingerprint) in enumerate(table.fingerprinted(by_otu)):
+    empty = Profile(table.method, {}, table.reference if by_otu else None)
+    for number, (profile, fingerprint) in enumerate(table.profiles(by_otu)):
         where = grid.where(number) if grid is not None else f"sample {number + 1}"
-        if problem := table.problems.get(number):
+        if problem := profile if isinstance(profile, Refusal) else table.problems.get(number):
             yield problem.model_copy(update={"where": problem.where or where})
         try:
             fields: Fields = {"sample": table.samples[number] or _name_of(source, table, context)}
@@ -66,7 +68,8 @@ def _events(table: ProfileTable, source: Source, context: Context, by_otu: bool)
                 )
                 if "status" in fields_of.roles:
                     fields["status"] = read_status(row[fields_of.roles["status"]])
-            yield Found(event(fields, fingerprint, profile=profile), where)
+            payload = None if isinstance(profile, Refusal) else profile
+            yield Found(event(fields, fingerprint, profile=empty), where, payload=payload)
         except Refused as refused:
             if not (problem and refused.refusal.message == problem.message):
                 yield placed(refused, where)

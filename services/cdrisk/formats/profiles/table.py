@@ -9,11 +9,12 @@ import numpy as np
 from cdrisk.contracts import limits
 from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import Reason, Refusal, Refused
-from cdrisk.contracts.events import Profile
+from cdrisk.contracts.observations import ChartedProfile
 from cdrisk.formats.tables.grid import Grid
+from cdrisk.inputs.profile.charting import charted_profiles, pooled
 
 UNKNOWN_METHOD = "unknown"
-_BLOCK_CELLS = 250_000
+_BLOCK_CELLS = 1_000_000
 
 
 @dataclass
@@ -23,7 +24,7 @@ class ProfileTable:
     features: list[str]
     """As the file has them: OTU or ASV ids, or lineages."""
     amounts: Floats
-    """Samples by features. In lineages with `|` a clade includes those below it, as `tidy_profile` knows."""
+    """Samples by features. In lineages with `|` a clade includes those below it, as `charted_profiles` knows."""
     lineages: list[str] | None = None
     method: str = ""
     reference: str | None = None
@@ -44,36 +45,23 @@ class ProfileTable:
             found = f"{self.samples[sample]}: {self.features[unsound[sample].argmax()][-40:]}"[:80]
             self.problems.setdefault(sample, Refusal(reason=Reason.BAD_VALUE, message=message, found=found))
 
-    def profiles(self, by_otu: bool = False) -> Iterator[Profile]:
-        """One for each sample, keyed by lineage or, with `by_otu` or without lineages, by feature id."""
-        return (profile for profile, _ in self.fingerprinted(by_otu))
+    def profiles(self, by_otu: bool = False) -> Iterator[tuple[ChartedProfile | Refusal, bytes]]:
+        """Gives each sample's profile, and bytes that differ wherever profiles do. An unusable sample's is empty.
 
-    def fingerprinted(self, by_otu: bool) -> Iterator[tuple[Profile, bytes]]:
-        """Each profile, and bytes that differ wherever profiles do. An unusable sample's is empty."""
-        by_otu = by_otu or self.lineages is None
+        Its taxa are the lineages or, with `by_otu` or without lineages, the feature ids.
+        """
         given = self.features if by_otu or self.lineages is None else self.lineages
-        order = sorted(range(len(given)), key=given.__getitem__)
-        firsts = [n for n, column in enumerate(order) if not n or given[column] != given[order[n - 1]]]
-        names, reference = [given[order[n]] for n in firsts], self.reference if by_otu else None
-        kind = blake2b(ascii((names, self.method, reference)).lower().encode(), digest_size=16).digest()
-        empty = Profile(self.method, {}, reference)
+        reference = self.reference if given is self.features else None
+        kind = blake2b(ascii((sorted(set(given)), self.method, reference)).lower().encode(), digest_size=16).digest()
         self.amounts[list(self.problems)] = 0
-        keys = np.array(names, dtype=object)
         step = _BLOCK_CELLS // len(given) + 1
         for start in range(0, len(self.amounts), step):
-            block = self.amounts[start : start + step].take(order, axis=1)
-            if len(firsts) < len(order):
-                with np.errstate(over="ignore"):
-                    block = np.add.reduceat(block, firsts, axis=1)
-            places = np.flatnonzero(block != 0)
-            taxa, values = keys.take(places % len(names)).tolist(), block.take(places).tolist()
-            ends = places.searchsorted(np.arange(1, len(block) + 1) * len(names)).tolist()
-            for row, begin, end in zip(block, [0, *ends], ends, strict=False):
-                if end - begin > limits.TAXA_PER_PROFILE:
-                    message = f"a sample has over {limits.TAXA_PER_PROFILE:,} taxa: collapse it to species"
-                    raise Refused(Reason.TOO_LARGE, message)
-                abundances = dict(zip(taxa[begin:end], values[begin:end], strict=True))
-                yield _like(empty, abundances), kind + row.tobytes()
+            names, block = pooled(given, self.amounts[start : start + step])
+            if np.count_nonzero(block, axis=1).max() > limits.TAXA_PER_PROFILE:
+                message = f"a sample has over {limits.TAXA_PER_PROFILE:,} taxa: collapse it to species"
+                raise Refused(Reason.TOO_LARGE, message)
+            fingerprints = (kind + row.tobytes() for row in block)
+            yield from zip(charted_profiles(self.method, names, block, reference), fingerprints, strict=True)
 
     def classify(self, taxonomy: Mapping[str, str]) -> None:
         """Raises Refused."""
@@ -87,11 +75,3 @@ class ProfileTable:
             )
             raise Refused(Reason.MALFORMED, message, found=missing[0])
         self.lineages = [lineage or "unclassified" for lineage in lineages]
-
-
-def _like(empty: Profile, abundances: dict[str, float]) -> Profile:
-    """Skips validation, which would copy each of a large table's numbers to learn that they are floats."""
-    profile = object.__new__(Profile)
-    for name, value in (("method", empty.method), ("abundances", abundances), ("reference", empty.reference)):
-        object.__setattr__(profile, name, value)
-    return profile

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import orjson
 
-from cdrisk.contracts.arrays import Floats, as_floats
+from cdrisk.contracts.arrays import Floats, packed
 from cdrisk.contracts.errors import Reason, Refused
 from cdrisk.formats.spectra.raw import Raw, check_points
 from cdrisk.formats.spectra.sniff import is_point, split_header
@@ -60,7 +60,7 @@ def _plain(body: str) -> tuple[Floats, Floats] | None:
         numbers = orjson.loads(b"[%b]" % data.translate(bytes.maketrans(b" \t;\n", b",,,,")))
     except orjson.JSONDecodeError:
         return None
-    points = as_floats(numbers)
+    points = np.frombuffer(packed(numbers))
     return points[::2], points[1::2]
 
 

@@ -1,39 +1,50 @@
-"""A spectrum as a model's features. Training and serving both come through here."""
+"""A MALDI-TOF spectrum as a model's input. Each replicate of an isolate gives a row."""
 
-import numpy as np
+from collections.abc import Sequence
 
-from cdrisk.contracts.arrays import Floats, as_floats
-from cdrisk.contracts.errors import Reason, Refused
-from cdrisk.contracts.events import Spectrum
+from cdrisk.clinical.picks import DOUBTS_KEPT, Pick
+from cdrisk.clinical.subjects import Subject, in_time
+from cdrisk.contracts.arrays import Floats
+from cdrisk.contracts.errors import Abstention
+from cdrisk.contracts.observations import SPECTRUM, ChartedSpectrum, Observation
 from cdrisk.contracts.spectrum_input import SpectrumInput
+from cdrisk.inputs.kind import Column, MissingInput, ModelInput, Rows, Values
 from cdrisk.inputs.spectrum.align import aligned
 from cdrisk.inputs.spectrum.measure import measure
-from cdrisk.inputs.spectrum.trace import Trace, trace_of
-
-LARGEST = 1e30
+from cdrisk.inputs.spectrum.trace import trace_of
 
 
-def check_spectrum(spectrum: Spectrum) -> None:
-    """Raises Refused unless this can be a spectrum at all."""
-    check_arrays(as_floats(spectrum.mz), as_floats(spectrum.intensity))
+def spectrum_features(spec: SpectrumInput, spectrum: ChartedSpectrum) -> Floats:
+    """Gives a value for each of `spec.features`, or raises Abstention."""
+    return measure(spec, aligned(spec, trace_of(spectrum.mz, spectrum.intensity)))
 
 
-def check_arrays(mz: Floats, intensity: Floats) -> None:
-    if len(mz) != len(intensity):
-        raise Refused(Reason.BAD_VALUE, "the spectrum's mz and intensity differ in length")
-    if not len(mz):
-        raise Refused(Reason.EMPTY, "the spectrum has no points")
-    if not ((np.abs(mz) < LARGEST).all() and (np.abs(intensity) < LARGEST).all()):
-        raise Refused(Reason.BAD_VALUE, "the spectrum has a value that is not finite, or is impossibly large")
-    if mz[0] < 0 or (np.diff(mz) < 0).any():
-        message = "the spectrum's m/z must be positive and rise: give one spectrum, with m/z before intensity"
-        raise Refused(Reason.BAD_VALUE, message)
+class Replicates(ModelInput):
+    def __init__(self, spec: SpectrumInput) -> None:
+        super().__init__(spec, SPECTRUM, None)
+        self._spec = spec
 
+    def _choose(self, results: list[Observation], subject: Subject) -> Pick:
+        replicates = tuple(sorted((one for one in results if one.status != "cancelled"), key=in_time))
+        # A replicate that cannot be read is left out, and the others still answer.
+        return Pick(replicates, tuple(one for one in replicates if one.doubt and one.spectrum)[:DOUBTS_KEPT])
 
-def spectrum_trace(spectrum: Spectrum) -> Trace:
-    return trace_of(as_floats(spectrum.mz), as_floats(spectrum.intensity))
+    def read(self, picks: Sequence[Pick]) -> Column:
+        found = list(map(self._read, picks))
+        return Column([values for values, _ in found], dict(enumerate(rows for _, rows in found)))
 
-
-def spectrum_features(spec: SpectrumInput, spectrum: Spectrum) -> Floats:
-    """One value for each of `spec.features`. Raises Abstention."""
-    return measure(spec, aligned(spec, spectrum_trace(spectrum)))
+    def _read(self, pick: Pick) -> tuple[Values, Rows]:
+        if not pick.observations:
+            return (), Rows(missing=(MissingInput(self, pick),))
+        values, reasons = [], []
+        for observation in pick.observations:
+            try:
+                if observation.spectrum is None:
+                    raise Abstention("the spectrum cannot be read")
+                values.append(spectrum_features(self._spec, observation.spectrum))
+            except Abstention as abstention:
+                reasons.append(str(abstention))
+        if not values:
+            return (), Rows(reasons=(reasons[0],))
+        caveats = (f"{len(reasons)} of {len(pick.observations)} replicates left out: {reasons[0]}",) if reasons else ()
+        return values, Rows(readings=len(values), are_replicates=True, caveats=caveats)

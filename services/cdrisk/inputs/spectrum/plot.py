@@ -9,7 +9,7 @@ import numpy as np
 
 from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import Abstention
-from cdrisk.contracts.events import Spectrum
+from cdrisk.contracts.observations import ChartedSpectrum
 from cdrisk.contracts.spectrum_input import SpectrumInput, feature_name
 from cdrisk.inputs.spectrum.align import PPM, aligned
 from cdrisk.inputs.spectrum.measure import peak_strengths
@@ -35,11 +35,11 @@ class Panel(NamedTuple):
         return self.left + (np.asarray(mz, np.float64) - self.low) * (self.width / (self.high - self.low))
 
 
-def spectrum_svg(spectrum: Spectrum, spec: SpectrumInput, title: str = "MALDI-TOF spectrum") -> str:
+def spectrum_svg(spectrum: ChartedSpectrum, spec: SpectrumInput, title: str = "MALDI-TOF spectrum") -> str:
     return spectra_svg([(spectrum, title)], spec)
 
 
-def spectra_svg(titled: Sequence[tuple[Spectrum, str]], spec: SpectrumInput) -> str:
+def spectra_svg(titled: Sequence[tuple[ChartedSpectrum, str]], spec: SpectrumInput) -> str:
     """One below another."""
     groups, top = [], 0.0
     for spectrum, title in titled:
@@ -54,13 +54,13 @@ def spectra_svg(titled: Sequence[tuple[Spectrum, str]], spec: SpectrumInput) -> 
     )
 
 
-def _figure(spectrum: Spectrum, spec: SpectrumInput) -> tuple[float, list[str]]:
+def _figure(spectrum: ChartedSpectrum, spec: SpectrumInput) -> tuple[float, list[str]]:
     """A spectrum that fails quality control is drawn as it came, with the reason and without markers."""
-    mz, height = np.array(spectrum.mz), np.array(spectrum.intensity)
+    mz, height = spectrum.mz, spectrum.intensity
     try:
         trace = aligned(spec, trace_of(mz, height))
-    except Abstention as unfit:
-        lines = wrap(f"No call: {unfit}.", 140)
+    except Abstention as abstention:
+        lines = wrap(f"No call: {abstention}.", 140)
         whole = Panel(MARGIN, 44 + 16 * len(lines), WIDTH - 2 * MARGIN, 200, mz[0], max(mz[-1], mz[0] + 1))
         notes = [_text(MARGIN, 46 + 16 * n, line, WARNING) for n, line in enumerate(lines)]
         return whole.bottom + 44, [*notes, _curve(whole, mz, height), *_axis(whole, "m/z, raw")]

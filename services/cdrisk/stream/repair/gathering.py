@@ -11,16 +11,17 @@ from datetime import datetime
 from msgspec import json
 from msgspec.structs import replace
 
+from cdrisk.clinical.charts.chart import KEPT
 from cdrisk.clinical.charts.merges import Aliases
 from cdrisk.clinical.charts.patients import Patients, without_urls
 from cdrisk.contracts.errors import Refused
 from cdrisk.contracts.observations import Identity, LedgerEntry, Merge, Observation, PartitionState, Reversal
 from cdrisk.stream.bus import Bus, Record
 from cdrisk.stream.intake import decode_record
-from cdrisk.stream.losses import KEPT, NEEDED
+from cdrisk.stream.losses import NEEDED
 from cdrisk.stream.naming import RENAMED, context_under, moved, present_naming, safe_renamings
 from cdrisk.stream.repair.reread import Rereading
-from cdrisk.stream.stored import chart_update
+from cdrisk.stream.stored import chart_updates
 
 
 class Gathering:
@@ -49,12 +50,12 @@ class Gathering:
         # A chart is in two partitions once their count has changed.
         for record in sorted(records, key=lambda record: record.timestamp):
             with suppress(Refused):
-                update = chart_update(record)
-                own = self.stored[update.patient]
-                own[0 if update.replaces else len(own) :] = update.observations
-                self._stored_merges += filter(None, [update.merge])
-                if self._is_recent(record):
-                    self._recently_stored.add(update.patient)
+                for update in chart_updates(record):
+                    own = self.stored[update.patient]
+                    own[0 if update.replaces else len(own) :] = update.observations
+                    self._stored_merges += filter(None, [update.merge])
+                    if self._is_recent(record):
+                        self._recently_stored.add(update.patient)
 
     def read_lab(self, record: Record, rereading: Rereading, *, is_new: bool) -> None:
         decoded = rereading.decode(record)

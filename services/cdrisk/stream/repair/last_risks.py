@@ -4,6 +4,7 @@ from collections import defaultdict
 from contextlib import suppress
 from datetime import datetime
 
+from cdrisk.clinical.alerts import Series, series_of
 from cdrisk.clinical.labs.analytes import ANALYTES
 from cdrisk.contracts.errors import Doubt
 from cdrisk.contracts.observations import PROFILE, SPECTRUM, Identity, Observation
@@ -14,8 +15,6 @@ from cdrisk.stream.losses import LOST
 
 # A basis also lists features, such as the peaks of a spectrum.
 _CHARTED = {*ANALYTES, PROFILE, SPECTRUM}
-
-Series = tuple[str, str]
 
 
 class LastRisks:
@@ -28,7 +27,7 @@ class LastRisks:
                 self._add(read_risk(risk_json(record)))
 
     def _add(self, risk: Risk) -> None:
-        patient, series = Identity(risk.patient_id, risk.authority), (risk.question, risk.episode_id)
+        patient, series = Identity(risk.patient_id, risk.authority), series_of(risk)
         self.standing[patient][series] = risk
         if risk.status == "withdrawn":
             del self.standing[patient][series]

@@ -7,17 +7,18 @@ from datetime import UTC, datetime
 from kafka import TopicPartition
 from msgspec.structs import replace
 
+from cdrisk.clinical.charts.chart import KEPT
 from cdrisk.clinical.charts.patients import Patients
 from cdrisk.contracts.errors import CdriskError, Doubt
 from cdrisk.contracts.observations import Identity, LedgerEntry, Observation, PartitionState
 from cdrisk.stream.bus import Bus, Commits, Offsets, partition_of, patient_key
 from cdrisk.stream.feed import send_all
 from cdrisk.stream.ledger import Ledger, entry_message, read_ledgers, state_message
-from cdrisk.stream.losses import KEPT, NEEDED, lost_partitions, with_loss
+from cdrisk.stream.losses import NEEDED, lost_partitions, with_loss
 from cdrisk.stream.naming import only_renames, present_naming
 from cdrisk.stream.repair.gathering import Gathering
 from cdrisk.stream.repair.last_risks import LastRisks, restored
-from cdrisk.stream.repair.reread import Rereading, chart_messages, reread_update
+from cdrisk.stream.repair.reread import Rereading, reread_update, send_updates
 from cdrisk.stream.stamps import stamp, stamped_partitions
 from cdrisk.stream.topics import STOP_WORKERS, check_topics, set_offsets
 from cdrisk.stream.transaction import Message
@@ -60,7 +61,7 @@ def rebuild(bus: Bus) -> Counter[str]:
         replace(reread_update(patient, charts.get(patient, ())), replaces=True, standing=risks.series_of(patient))
         for patient in {*charts, *gathering.stored, *told}
     )
-    send_all(bus, (message for update in updates for message in chart_messages(update, settings, layout)))
+    send_updates(bus, updates, layout)
     counts = rereading.send_letters()
     send_all(bus, _ledger_messages(bus, ledgers, _entries(ledgers, patients, risks, gathering)))
     # Earlier observations are replayed in silence, as partial charts would give answers.

@@ -11,16 +11,15 @@ from msgspec.structs import replace
 from cdrisk.contracts.dead_letters import DeadLetter
 from cdrisk.contracts.errors import Refusal, Refused
 from cdrisk.contracts.observations import ChartUpdate, Identity, Observation
-from cdrisk.contracts.settings import Settings
 from cdrisk.engine.facts import Facts
-from cdrisk.formats.source import Context
-from cdrisk.stream.batch import REFUSALS_KEPT, chart_message, dead_letter, source_of
-from cdrisk.stream.bus import Bus, Record
+from cdrisk.stream.batch import REFUSALS_KEPT, dead_letter
+from cdrisk.stream.bus import Bus, Record, source_of
 from cdrisk.stream.dead_letters import all_letters, closing_copy
 from cdrisk.stream.feed import send_all
-from cdrisk.stream.intake import decode_record, is_resent, mark_source
+from cdrisk.stream.intake import decode_record, is_resent, mark_source, stream_contexts
 from cdrisk.stream.ledger import read_ledgers
 from cdrisk.stream.naming import check_naming
+from cdrisk.stream.packing import Packer, encoded
 from cdrisk.stream.topics import Layout, check_topics
 from cdrisk.stream.transaction import Message
 
@@ -30,7 +29,7 @@ class Rereading:
 
     def __init__(self, bus: Bus, layout: Layout) -> None:
         self._bus, self._layout, self._now = bus, layout, datetime.now(UTC)
-        self._contexts = {again: Context(bus.settings, is_stream=True, is_resent=again) for again in (False, True)}
+        self._contexts = stream_contexts(bus.settings)
         ends = bus.ends(bus.settings.dead_letters_topic)
         # The last copy of a letter says whether it is open.
         self._letters: dict[str, DeadLetter] = {}
@@ -50,7 +49,7 @@ class Rereading:
         decoded = decode_record(record, self._contexts[was_refused or is_resent(record)], self._now)
         for update in decoded.updates:
             try:
-                chart_message(update, self._bus.settings, self._layout)
+                encoded(update, self._layout)
             except Refused as refused:
                 decoded.refusals.append(refused.refusal)
         self.records += 1
@@ -100,7 +99,7 @@ def reread(bus: Bus, since: datetime) -> Counter[str]:
                 merges.append(ChartUpdate(update.event_id, update.patient, merge=update.merge))
     # A patient's results go together, or a value that was corrected later would raise an alert on its way.
     updates = chain(merges, (reread_update(patient, own) for patient, own in results.items() if own))
-    send_all(bus, (message for update in updates for message in chart_messages(update, bus.settings, layout)))
+    send_updates(bus, updates, layout)
     return rereading.send_letters()
 
 
@@ -108,15 +107,25 @@ def reread_update(patient: Identity, observations: Iterable[Observation]) -> Cha
     return ChartUpdate(f"reread at {datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}", patient, tuple(observations))
 
 
-def chart_messages(update: ChartUpdate, settings: Settings, layout: Layout) -> Iterator[Message]:
-    """One record if it fits in one. Spectra are the first to go into others."""
+def send_updates(bus: Bus, updates: Iterable[ChartUpdate], layout: Layout) -> None:
+    packer = Packer(bus.settings.observations_topic, layout)
+    for update in updates:
+        for part in _fitting(update, layout):
+            packer.add(part)
+    send_all(bus, packer.messages())
+
+
+def _fitting(update: ChartUpdate, layout: Layout) -> Iterator[ChartUpdate]:
+    """Splits an update until each part fits a record. Spectra are the first to go into others."""
     try:
-        yield chart_message(update, settings, layout)
+        encoded(update, layout)
     except Refused:
         ordered = tuple(sorted(update.observations, key=lambda one: one.spectrum is not None))
         # One that is too large alone has its dead letter.
         if ordered[1:]:
             others = sum(one.spectrum is None for one in ordered)
             cut = others if 0 < others < len(ordered) else len(ordered) // 2
-            yield from chart_messages(replace(update, observations=ordered[:cut]), settings, layout)
-            yield from chart_messages(reread_update(update.patient, ordered[cut:]), settings, layout)
+            yield from _fitting(replace(update, observations=ordered[:cut]), layout)
+            yield from _fitting(reread_update(update.patient, ordered[cut:]), layout)
+    else:
+        yield update

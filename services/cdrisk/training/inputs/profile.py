@@ -10,14 +10,14 @@ import pandas as pd
 from pydantic import Field
 
 from cdrisk.contracts.arrays import Floats
-from cdrisk.contracts.errors import CdriskError
+from cdrisk.contracts.errors import CdriskError, Refusal, Refused
 from cdrisk.contracts.inputs import ProfileInput
 from cdrisk.contracts.manifest import AnyInput
 from cdrisk.contracts.observations import ChartedProfile
 from cdrisk.formats.profiles.lineages import read_lineages
 from cdrisk.formats.profiles.load import read_profile_table
 from cdrisk.formats.profiles.table import UNKNOWN_METHOD
-from cdrisk.inputs.profile.shares import Shares, charted_profile, takes_method
+from cdrisk.inputs.profile.shares import Shares, takes_method
 from cdrisk.inputs.profile.taxonomy import UNCLASSIFIED, taxon_at
 from cdrisk.training.arrays import Ints
 from cdrisk.training.input_kind import Measurements, Section
@@ -52,7 +52,11 @@ class ProfileSection(Section):
                 raise CdriskError(f"{self.file} names no OTU reference. Make it with `cdrisk otu cluster`.")
             if self.level != "otu" and table.lineages is None:
                 raise CdriskError(f'{self.file} has OTUs but no taxa. Give its `taxonomy`, or level = "otu".')
-            found = dict(zip(table.samples, map(charted_profile, table.profiles(self.level == "otu")), strict=True))
+            found = {}
+            for sample, (profile, _) in zip(table.samples, table.profiles(self.level == "otu"), strict=True):
+                if isinstance(profile, Refusal):
+                    raise Refused(profile.reason, profile.message)
+                found[sample] = profile
         if table.method == UNKNOWN_METHOD:
             raise CdriskError(
                 f'{self.file} does not show how it was made. Give a `method`, such as "16s" or "shotgun".'

@@ -7,7 +7,7 @@ import numpy as np
 from cdrisk.contracts.errors import Abstention, CdriskError
 from cdrisk.contracts.manifest import Manifest
 from cdrisk.engine.predictions import predict
-from cdrisk.inputs.rows import Rows
+from cdrisk.inputs.kind import Rows
 from cdrisk.models.model import Model
 from cdrisk.training.arrays import Ints
 from cdrisk.training.cohort import Cohort

@@ -10,7 +10,7 @@ from cdrisk.contracts.errors import Abstention, CdriskError, Refusal, Refused
 from cdrisk.formats.source import Source
 from cdrisk.formats.spectra.files import spectra_in
 from cdrisk.formats.spectra.raw import Raw
-from cdrisk.inputs.spectrum import check_arrays
+from cdrisk.inputs.spectrum.charting import check_arrays
 from cdrisk.inputs.spectrum.drawn import drawn
 from cdrisk.inputs.spectrum.trace import Trace, trace_of
 from cdrisk.training.samples import Samples

@@ -1,0 +1,62 @@
+"""When each fact became known, so that the engine can answer as of any moment without seeing the future."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from operator import itemgetter
+
+from msgspec.structs import replace
+
+from cdrisk.clinical.charts.changes import is_change
+from cdrisk.contracts.observations import UNDATED, ChartUpdate, Observation
+from cdrisk.formats.source import PassedOver
+
+UNTIMED_CHANGE = PassedOver("no report time", "corrections and cancellations that cannot be placed in time")
+
+
+class Timeline:
+    """Times are in seconds. `left_out` has a note for each change that gives no time of its own."""
+
+    def __init__(self, updates: Sequence[ChartUpdate]) -> None:
+        self.left_out: list[PassedOver] = []
+        self._updates: list[ChartUpdate] = []
+        for update in updates:
+            if untimed := [one for one in update.observations if is_change(one) and _known_at(one, update) is None]:
+                self.left_out += [UNTIMED_CHANGE] * len(untimed)
+                update = replace(update, observations=tuple(one for one in update.observations if one not in untimed))
+            if update.observations or update.merge:
+                self._updates.append(update)
+
+    def known_by(self, moment: datetime) -> list[ChartUpdate]:
+        known, latest = [], moment.timestamp()
+        for update, times in self._with_times():
+            observations = tuple(one for one, at in zip(update.observations, times, strict=False) if at <= latest)
+            merge = update.merge if times[-1] <= latest else None
+            if observations or merge:
+                known.append(replace(update, observations=observations, merge=merge))
+        return known
+
+    def in_order(self) -> list[tuple[float, ChartUpdate]]:
+        """An update arrives whole, so it is known when its last fact is. Those of one time keep their order."""
+        return sorted(((max(times), update) for update, times in self._with_times()), key=itemgetter(0))
+
+    def _with_times(self) -> Iterator[tuple[ChartUpdate, list[float]]]:
+        """Gives the time of each of an update's results, and then that of its merge.
+
+        A result with no time at all is a doubt, which must not be lost. It is known with the fact before it.
+        """
+        last = next((at for update in self._updates for at in _times(update) if at is not None), 0.0)
+        for update in self._updates:
+            yield update, [last := (last if at is None else at) for at in _times(update)]
+
+
+def _times(update: ChartUpdate) -> list[float | None]:
+    times = [_known_at(one, update) for one in update.observations]
+    return [*times, update.sent_at or update.merge.merged_at.timestamp()] if update.merge else times
+
+
+def _known_at(one: Observation, update: ChartUpdate) -> float | None:
+    reported = one.reported_at.timestamp() if one.reported_at else update.sent_at
+    if is_change(one) or one.collected_at == UNDATED:
+        return reported
+    # A report that is dated only by its day may seem to come before its specimen.
+    return max(reported or 0, one.collected_at.timestamp())

@@ -1,0 +1,1 @@
+"""The Python API, which `cdrisk` exports and the command line calls."""

@@ -1,0 +1,59 @@
+"""What `score` and `replay` give back."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from msgspec.structs import asdict
+
+from cdrisk.contracts.errors import CdriskError, Refusal
+from cdrisk.contracts.risks import Risk
+from cdrisk.formats.source import PassedOver
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+AnyRisk = TypeVar("AnyRisk", bound=Risk, covariant=True)
+
+_TIME = "datetime64[us, UTC]"
+_COLUMNS = {
+    **dict.fromkeys(("patient_id", "authority", "question", "episode_id", "status", "label"), "object"),
+    **dict.fromkeys(("score", "probability"), "float64"),
+    **dict.fromkeys(("alert", "notify", "in_doubt"), "bool"),
+    **dict.fromkeys(("as_of", "valid_until"), _TIME),
+    **dict.fromkeys(("reason", "caveats", "model", "model_version", "evidence"), "object"),
+    **dict.fromkeys(("basis", "contributions", "class_scores", "risk_id"), "object"),
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Results(Generic[AnyRisk]):
+    risks: Sequence[AnyRisk]
+    refused: Sequence[Refusal]
+    """These inputs could not be used. The risks rest on the rest."""
+    passed_over: Mapping[PassedOver, int]
+    """This counts what was read and is of no use, such as each code that cdrisk does not know."""
+    is_replay: bool = False
+
+    def __repr__(self) -> str:
+        counts = len(self.risks), len(self.refused), sum(self.passed_over.values())
+        return "<Results: {:,} risks, {:,} refused, {:,} passed over>".format(*counts)
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """Gives a row for each risk, with the same columns and types even if there is none."""
+        try:
+            import pandas as pd
+        except ModuleNotFoundError:
+            raise CdriskError("to_pandas needs pandas. Install it with: pip install pandas") from None
+        columns = {"issued_at": _TIME} | _COLUMNS if self.is_replay else _COLUMNS
+        return pd.DataFrame(map(_row, self.risks), columns=list(columns)).astype(columns)
+
+
+def _row(risk: Risk) -> dict[str, object]:
+    return asdict(risk) | {
+        "model": risk.model.name,
+        "model_version": risk.model.version,
+        "evidence": risk.model.evidence,
+        "basis": list(map(asdict, risk.basis)),
+        "contributions": list(map(asdict, risk.contributions)),
+    }
