@@ -11,7 +11,7 @@ LOWEST_TESTS := api/test_*.py contracts engine formats/hospital formats/tables f
 LOWEST_CHOICE := not schemathesis and not demo and not hapis
 export CDRISK_TEST_DATA := $(abspath $(DATA))
 
-.PHONY: help demo test lowest lint kafka chaos fuzz bench models schemas
+.PHONY: help demo test quick lowest lint kafka chaos fuzz bench models schemas
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## /{printf "make %-8s %s\n", $$1, $$2}' Makefile
@@ -21,6 +21,9 @@ demo: .venv/demo ## Stream made-up patients through a broker (BOOTSTRAP=host:por
 
 test: .venv/dev ## Run the tests (DATA=folder with the public cohorts and samples)
 	$(BIN)/pytest $(ARGS)
+
+quick: .venv/dev ## Run the tests that need no server and no data, in under a minute
+	$(BIN)/pytest -m 'not slow' $(ARGS)
 
 lowest: .venv/dev ## Test a plain install that has the lowest declared version of each dependency
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)

@@ -20,6 +20,17 @@ settings.load_profile("seeded")
 DATA = Path(os.environ.get("CDRISK_TEST_DATA", Path(__file__).parents[2] / "shared")).resolve()
 
 
+# A test that needs any of these starts a server or reads public data, so `make quick` leaves it out.
+SLOW_FIXTURES = {"_kafka_tools", "cohorts", "samples"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker("slow")
+
+
 @pytest.fixture(autouse=True)
 def _no_settings_from_the_shell(monkeypatch):
     for name in os.environ:

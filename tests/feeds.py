@@ -66,6 +66,16 @@ def eventful_feed(count, seed):
     return events
 
 
+def reported_feed(count, seed):
+    """An eventful feed in which each result is reported up to half a day after it was collected."""
+    rng, events = random.Random(seed), eventful_feed(count, seed)
+    for one in events:
+        if "merged_into" not in one:
+            reported = datetime.fromisoformat(one["collected_at"]) + timedelta(hours=rng.uniform(0, 12))
+            one["reported_at"] = reported.isoformat(timespec="seconds")
+    return events
+
+
 def serving(registry, **ranks):
     return arrange(registry.serving(), ranks, Site())
 

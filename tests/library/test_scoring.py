@@ -1,0 +1,122 @@
+"""The Python API takes every kind of input, and gives what the command does."""
+
+import json
+import subprocess
+import sys
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import cdrisk
+from tests.feeds import GENERA
+from tests.support import as_json, event, json_lines, run_cdrisk
+
+EXAMPLE = Path(__file__).parents[2] / "examples" / "patients.jsonl"
+
+
+def outcomes(results):
+    return [(risk.patient_id, risk.label) for risk in results.risks if risk.question == "idsa-severity"]
+
+
+def labs():
+    rows = [
+        ("cdiff_naat", "positive", None),
+        ("wbc", 18.2, "10*9/L"),
+        ("creatinine", 1.0, "mg/dL"),
+        ("sodium", 140, ""),
+    ]
+    frame = pd.DataFrame(rows, columns=["analyte", "value", "unit"])
+    return frame.assign(patient_id=17, collected_at=pd.Timestamp("2026-03-01 08:00"))
+
+
+@pytest.mark.slow
+def test_a_path_gives_what_the_command_does():
+    assert as_json(cdrisk.score(EXAMPLE).risks) == json_lines(run_cdrisk("score", EXAMPLE, "--json").stdout) != []
+
+
+def test_every_form_of_the_same_events_gives_the_same_risks():
+    events = json_lines(EXAMPLE.read_text())
+    forms = str(EXAMPLE), EXAMPLE.read_bytes(), events, iter(events), {"events": events}, [[EXAMPLE]]
+    for form in (*forms, [cdrisk.LabEvent(**one) for one in events]):
+        assert cdrisk.score(form).risks == cdrisk.score(EXAMPLE).risks != []
+
+
+def test_inputs_of_different_kinds_join_by_patient():
+    labs = event(creatinine=2.0, collected_at=datetime(2026, 3, 1, 9, tzinfo=UTC))
+    assert outcomes(cdrisk.score(json.dumps(event(cdiff_naat="positive")).encode(), labs)) == [("P1", "severe")]
+
+
+def test_a_frame_goes_in_and_a_frame_comes_out():
+    results = cdrisk.score(labs(), timezone="Europe/Madrid")
+    assert {note.code: count for note, count in results.passed_over.items()} == {"sodium": 1}
+    row = results.to_pandas().set_index("question").loc["idsa-severity"]
+    assert (row.patient_id, row.label, row.alert, row.model) == ("17", "severe", True, "idsa-severity")
+    assert row.as_of == pd.Timestamp("2026-03-01T07:00Z")
+    assert {item["analyte"]: item["value"] for item in row.basis}["wbc"] == 18.2
+
+
+def test_a_frame_has_the_same_columns_with_no_risk():
+    for run in (cdrisk.score, cdrisk.replay):
+        full, empty = run(EXAMPLE).to_pandas(), run([]).to_pandas()
+        assert (len(empty), dict(empty.dtypes)) == (0, dict(full.dtypes))
+        assert ("issued_at" in full) == (run is cdrisk.replay)
+
+
+def test_profiles_and_their_sample_sheet_may_be_frames():
+    counts = pd.DataFrame([range(100, 100 + len(GENERA))], pd.Index(["S1"], name="sample_id"), GENERA)
+    sheet = pd.DataFrame({"sample_id": ["S1"], "patient_id": ["17"], "collected_at": ["2026-03-01T08:00Z"]})
+    results = cdrisk.score(counts, labs(), samples=sheet, method="16s", timezone="UTC")
+    assert {risk.model.name for risk in results.risks} >= {"cdi-severity-fused", "cdi-diagnosis"}
+
+
+def test_what_is_refused_is_listed_with_its_place_and_nothing_is_printed(capsys):
+    results = cdrisk.score(event(cdiff_naat="positive", wbc=30), b"{nope", labs())
+    assert outcomes(results) == [("P1", "severe")]
+    assert {(one.where.split(":")[0], one.reason) for one in results.refused} == {
+        ("input 2", "not_json"),
+        ("input 3", "bad_time"),
+    }
+    assert capsys.readouterr() == ("", "")
+
+
+def test_a_model_is_asked_by_name_and_settings_are_arguments(toys):
+    [risk] = cdrisk.score(event(wbc=5), model="idsa-severity", registry=toys.root).risks
+    assert (risk.status, risk.reason) == ("abstained", "needs a positive C. difficile toxin or NAAT result")
+    local = event(cdiff_naat="positive"), event(results=[{"analyte": "", "code": "L1", "value": 30, "unit": "10*9/L"}])
+    assert outcomes(cdrisk.score(local, codes={"L1": "wbc"})) == [("P1", "severe")]
+
+
+@pytest.mark.parametrize(
+    ("inputs", "options", "words"),
+    [
+        (["absent.hl7"], {}, "no file absent.hl7"),
+        (["MSH|^~\\&|\rPID|1||SECRET"], {}, "^A text is taken as a path[^S]*$"),
+        (["SECRET" * 1000], {}, "^A text is taken as a path[^S]*$"),
+        ([""], {}, "taken as a path"),
+        ([EXAMPLE], {"timzone": "UTC"}, "timzone: there is no such setting"),
+        ([EXAMPLE], {"model": "nothing"}, "no such model"),
+    ],
+    ids=["path", "message", "long text", "empty text", "setting", "model"],
+)
+def test_a_mistake_is_an_error_that_names_its_cause(inputs, options, words):
+    with pytest.raises(cdrisk.CdriskError, match=words):
+        cdrisk.score(*inputs, **options)
+
+
+def test_an_input_of_another_type_is_an_error():
+    with pytest.raises(TypeError, match="this is a float"):
+        cdrisk.score([1.5])
+
+
+@pytest.mark.slow
+def test_importing_loads_nothing_and_scoring_loads_no_training_library():
+    script = f"""
+import sys, cdrisk
+assert not {{"numpy", "pydantic", "msgspec"}} & set(sys.modules)
+assert cdrisk.score({str(EXAMPLE)!r}).risks
+assert not {{"pandas", "sklearn", "onnx", "kafka", "fastapi"}} & set(sys.modules)
+assert all(getattr(cdrisk, name) for name in cdrisk.__all__)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
