@@ -1,5 +1,6 @@
 """Runs each page's `sh` blocks in order, and keeps generated things current."""
 
+import doctest
 import os
 import re
 import shutil
@@ -28,6 +29,7 @@ def script_of(page):
 
 
 @pytest.mark.parametrize("page", list(filter(script_of, PAGES)), ids=lambda page: page.name)
+@pytest.mark.slow
 def test_the_examples_run(page, tmp_path, request):
     script, env = script_of(page), {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
@@ -45,6 +47,11 @@ def test_the_examples_run(page, tmp_path, request):
             ["bash", "-ec", script], cwd=tmp_path, env=os.environ | env, capture_output=True, text=True, timeout=600
         )
     assert done.returncode == 0, done.stderr
+
+
+def test_the_python_examples_give_what_they_show():
+    outcome = doctest.testfile(str(ROOT / "docs" / "python.md"), module_relative=False)
+    assert (outcome.failed, outcome.attempted > 10) == (0, True)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -65,6 +72,13 @@ def test_links_lead_somewhere(page):
 def test_the_reference_is_complete(page, names):
     text = (ROOT / page).read_text()
     assert [name for name in names if not re.search(f"`{name}[` ]", text)] == []
+
+
+def test_the_files_that_the_architecture_names_exist():
+    names = set(re.findall(r"`(\w+/[\w/]+\.py)`", (ROOT / "docs" / "architecture.md").read_text()))
+    package = ROOT / "services" / "cdrisk"
+    assert len(names) > 20
+    assert [name for name in names if not any(package.rglob(name))] == []
 
 
 def test_the_readme_lists_every_page():

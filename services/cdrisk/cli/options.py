@@ -34,7 +34,7 @@ bootstrap_option = click.option("--bootstrap", metavar="HOST:PORT", help="The Ka
 
 
 def settings_with(**flags: Any) -> "Settings":
-    """The settings of this run. A flag that is None was not given."""
+    """Loads the settings of this run. A flag that is None was not given."""
     from cdrisk.contracts.settings import load_settings  # Commands without settings start faster.
 
     return load_settings(click.get_current_context().find_root().obj, **flags)

@@ -18,16 +18,16 @@ DOUBTS_KEPT = 5
 
 class Pick(Struct, frozen=True, gc=False):
     observations: tuple[Observation, ...] = ()
-    """The chosen value, then any bound that might be higher than it. Of spectra, every replicate."""
+    """The chosen value comes first, then any bound that might be higher. An isolate has every replicate here."""
     doubts: tuple[Observation, ...] = ()
-    """The results in doubt that are among them, or might have been."""
+    """These results are in doubt, and were chosen or might have been."""
     was_cancelled: bool = False
     is_too_late: bool = False
     """There is no value, and the window had closed when the chart last changed."""
 
 
 def labs_within(chart: Chart, analyte: str, window: Window) -> list[Observation]:
-    """Enough of a window's results to give its peak, its lowest value and its doubts."""
+    """Gives enough of a window's results to find its peak, its lowest value and its doubts."""
     return chart.within(analyte, window, "extremes", _extremes)
 
 
@@ -76,7 +76,7 @@ def _doubts(results: list[Observation]) -> tuple[Observation, ...]:
 
 
 def bounds(observation: Observation) -> tuple[float, float]:
-    """The least and the most that a lab value can be."""
+    """Gives the least and the most that a lab value can be."""
     value, comparator = observation.value, observation.comparator
     if not isinstance(value, float):
         return UNKNOWN

@@ -14,7 +14,7 @@ HIGH_WBC, LOW_WBC, HIGH_CREATININE = 15, 4, 1.5
 
 class Signs(Struct, frozen=True, gc=False):
     peaks: dict[str, Pick]
-    """By analyte, over all the time that the episode may last."""
+    """Each analyte has its peak over all the time that the episode may last."""
     low_wbc: Observation | None
 
     @property
@@ -23,7 +23,7 @@ class Signs(Struct, frozen=True, gc=False):
 
     @property
     def high(self) -> dict[str, Pick]:
-        """The peaks that meet an IDSA limit, or may."""
+        """Gives the peaks that meet an IDSA limit, or may."""
         return {name: pick for name, pick in self.peaks.items() if pick.observations and _meets_limit(name, pick)}
 
 

@@ -15,7 +15,7 @@ class Span(NamedTuple):
     until: datetime
     """Results count up to here: 14 days after the last positive, or until the next episode opens."""
     limit: datetime
-    """The last instant before the next episode."""
+    """This is the last instant before the next episode."""
 
 
 def openings(times: Iterable[datetime], span: timedelta = EPISODE) -> list[datetime]:

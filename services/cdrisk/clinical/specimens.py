@@ -30,7 +30,7 @@ def profiled_specimens(chart: Chart, takes: Callable[[ChartedProfile], bool], on
 
 
 def tested_specimens(chart: Chart, takes: Callable[[ChartedProfile], bool], only: Specimens) -> list[Subject]:
-    """Profiles within two days of a C. difficile test, whatever its result."""
+    """Gives the profiles within two days of a C. difficile test, whatever its result."""
     found = []
     for subject in profiled_specimens(chart, takes, only):
         near = [test for test in chart.standing(NAAT, TOXIN, GDH) if abs(test.collected_at - subject.anchor) <= LEAD_IN]

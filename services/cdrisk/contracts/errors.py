@@ -28,7 +28,7 @@ class Reason(StrEnum):
 
 
 class Doubt(StrEnum):
-    """Why a result cannot be relied on. A doubted value counts towards an alert, and never towards reassurance."""
+    """Says why a result cannot be relied on. Its value counts towards an alert, and never towards reassurance."""
 
     UNREADABLE = "unreadable"
     UNKNOWN_UNIT = "unknown_unit"
@@ -49,13 +49,13 @@ class Doubt(StrEnum):
 
 
 class Refusal(BaseModel):
-    """Why a record, or a part of one, was not used."""
+    """A refusal says why a record, or a part of one, was not used."""
 
     reason: Reason
     message: str = Field(description="The cause and the fix. Never quotes the input, but for an unmapped code.")
     where: str = Field("", description="A position in the input, such as `line 3`.")
     found: str = Field("", exclude=True, repr=False)
-    """The offending text. It may be patient data, so only the command line shows it."""
+    """This is the offending text. It may be patient data, so only whoever gave the input is shown it."""
 
     def described(self) -> str:
         """Gives the place, the cause and the offending text, for whoever gave the input."""
@@ -70,7 +70,7 @@ class Refused(CdriskError):
 
 
 class Unusable(Refused):
-    """A refused value. Its result is still charted, with this doubt."""
+    """A value is refused. Its result is still charted, with this doubt."""
 
     def __init__(self, doubt: Doubt, message: str, *, found: str = "", likely_unit: str | None = None) -> None:
         super().__init__(Reason.UNKNOWN_UNIT if doubt == Doubt.UNKNOWN_UNIT else Reason.BAD_VALUE, message, found=found)

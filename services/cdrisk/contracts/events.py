@@ -94,5 +94,5 @@ class LabEvent(BaseModel):
     )
 
 
-# As `LabEvent.model_validate`, less a wrapper that each event would pay for.
+# This is `LabEvent.model_validate` without a wrapper that each event would pay for.
 validate_event: Callable[[object], LabEvent] = LabEvent.__pydantic_validator__.validate_python

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 
 class Input(BaseModel):
-    """Taken from a window around the opening test, or around the specimen asked about."""
+    """An input is taken from a window around the opening test, or around the specimen asked about."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -15,7 +15,7 @@ class Input(BaseModel):
 
 
 class LabInput(Input):
-    """One feature: the value, in the analyte's canonical unit."""
+    """A lab gives one feature: its value, in the analyte's canonical unit."""
 
     kind: Literal["lab"] = "lab"
     analyte: str
@@ -41,7 +41,7 @@ class LabInput(Input):
 
 
 class ProfileInput(Input):
-    """One feature for each of `taxa`: its share, from 0 to 1, of all that the profile has of those taxa."""
+    """A profile gives one feature for each of `taxa`: its share, from 0 to 1, of all that it has of those taxa."""
 
     kind: Literal["profile"] = "profile"
     level: Literal["genus", "species", "otu"] = "genus"

@@ -22,7 +22,7 @@ SPECTRUM = "spectrum"
 ORDER = "order"
 CHART = "chart"
 
-# The collection time of a result that gave none. It may belong to any window.
+# A result that gave no collection time has this one. It may belong to any window.
 UNDATED = datetime(1970, 1, 1, tzinfo=UTC)
 
 RECORD_VERSION, LEDGER_VERSION = 2, 1
@@ -31,7 +31,7 @@ Value = TypeVar("Value")
 
 
 def time_id(time: datetime) -> str:
-    """A time in UTC as the id of an episode, or of a specimen that has no other."""
+    """Writes a time in UTC as the id of an episode, or of a specimen that has no other."""
     return json.encode(time)[1:-1].decode()
 
 
@@ -41,7 +41,7 @@ def _always_written(default: Value) -> Value:
 
 
 class Identity(Struct, frozen=True, order=True, gc=False):
-    """Whose a chart is. The authority is under the site's one name for it."""
+    """An identity says whose a chart is. The authority is under the site's one name for it."""
 
     patient_id: str
     authority: str
@@ -118,14 +118,14 @@ class Observation(Struct, omit_defaults=True, gc=False):
     doubt: str | None = field(default=None, name="problem")
     """This is a `Doubt` or, in records of release 0.2.0, a sentence."""
     resent_at: int | None = None
-    """Set, in milliseconds, where the event is a dead letter that was sent again."""
+    """This time, in milliseconds, is set where the event is a dead letter that was sent again."""
     source: str | None = None
-    """A digest of the lab record, by which one that is sent again finds the doubts that it left."""
+    """By this digest of the lab record, one that is sent again finds the doubts that it left."""
     order: Order | None = None
     code: str | None = None
     likely_unit: str | None = None
     refused_value: float | str | None = None
-    """What was sent, where the doubt is about the record. The same value in a sound record ends the doubt."""
+    """This was sent in a record that is in doubt. The same value in a sound record ends the doubt."""
     patient_url: str | None = None
 
 
@@ -182,9 +182,9 @@ class PartitionState(Struct, frozen=True, gc=False):
 
     naming: Naming
     renamed: dict[str, str] = {}
-    """Each authority whose charts go on under another name."""
+    """The charts of each of these authorities go on under another name."""
     marks: tuple[tuple[int, int], ...] = ()
-    """The offset and the timestamp of each day's first record, while charts may need it."""
+    """A mark is the offset and the timestamp of a day's first record. It is kept while charts may need it."""
     lost_until: datetime | None = None
     """Results that came before this may be missing from their charts."""
 
@@ -196,8 +196,8 @@ class LedgerEntry(Struct, tag_field="format_version", tag=LEDGER_VERSION, omit_d
     alias: Merge | None = _always_written(None)
     reversed: Reversal | None = _always_written(None)
     alerts: frozenset[tuple[str, str]] = _always_written(frozenset())
-    """The question and episode of each alert that is on and has been announced."""
+    """Each of these alerts, named by its question and episode, is on and has been announced."""
     sent: tuple[tuple[str, str, bool], ...] = ()
-    """The question and episode of each series sent as HL7 v2, and whether it has had a final result."""
+    """Each of these series was sent as HL7 v2. It has its question, its episode and whether a result was final."""
     partition: PartitionState | None = None
-    """Only in the entry of `NOBODY`."""
+    """Only the entry of `NOBODY` has this."""

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from cdrisk.contracts.events import Name
 
-# In the site map, a code that is known to be of no use.
+# The site map gives this for a code that is known to be of no use.
 IGNORE = "ignore"
 
 

@@ -12,7 +12,7 @@ from cdrisk.contracts.observations import ChartedProfile, ChartedSpectrum
 from cdrisk.formats.source import Found, Item, Items, PassedOver, Source
 
 EXPANSION = 4
-# The bytes that each takes once it is charted and scored, measured and rounded up.
+# Each takes this many bytes once it is charted and scored. They are measured, and rounded up.
 EVENT_BYTES, RESULT_BYTES, TAXON_BYTES, POINT_BYTES, REFUSAL_BYTES, NOTE_BYTES = 4000, 900, 150, 64, 2000, 250
 
 Measure = Literal[
@@ -34,7 +34,7 @@ _EXCESS: dict[Measure, str] = {
 
 
 class Allowance(NamedTuple):
-    """The most of each measure that an input may come to."""
+    """An input may come to this much of each measure."""
 
     unpacked: int
     archived: int
@@ -50,7 +50,7 @@ class Allowance(NamedTuple):
 
     @classmethod
     def of(cls, size: int) -> "Allowance":
-        """Enough for an ordinary input of `size` bytes."""
+        """Gives enough for an ordinary input of `size` bytes."""
         unpacked = EXPANSION * size
         return cls(
             unpacked=unpacked,
@@ -67,7 +67,7 @@ class Allowance(NamedTuple):
         )
 
     def check(self, measure: Measure, amount: int) -> None:
-        """Raises Refused or, under a Budget, Stopped."""
+        """Past the limit it raises Refused or, under a Budget, Stopped."""
         checkpoint()
         if amount > (most := getattr(self, measure)):
             message = _EXCESS[measure].format(most)
@@ -128,7 +128,7 @@ def allowance_for(source: Source) -> Allowance:
 
 
 def allowance_for_size(size: int) -> Allowance:
-    """Of a record or a request. A small one may be packed well, so it has the room of the largest record."""
+    """A small record or request may be packed well, so it has the room of the largest record."""
     return Allowance.of(max(size, limits.RECORD_BYTES))
 
 

@@ -13,21 +13,21 @@ from cdrisk.contracts.events import LabEvent, validate_event
 from cdrisk.contracts.observations import ChartedProfile, ChartedSpectrum
 from cdrisk.contracts.site import Site
 
-# The authority of a sample that no sheet maps, so that it never joins a real patient's chart.
+# A sample that no sheet maps has this authority, so that it never joins a real patient's chart.
 UNMAPPED = "unmapped-sample"
 
 
 @dataclass(frozen=True)
 class Context:
-    """All that reading needs to know besides the bytes."""
+    """A context has all that reading needs to know besides the bytes."""
 
     site: Site
     samples: Mapping[str, Mapping[str, Any]] | None = None
-    """A sample sheet: each sample's name to LabEvent fields, such as `patient_id` and `collected_at`."""
+    """A sample sheet maps each sample's name to LabEvent fields, such as `patient_id` and `collected_at`."""
     taxonomy: Mapping[str, str] | None = None
-    """Each OTU or sequence variant to its lineage, for tables that hold only their ids."""
+    """A taxonomy maps each OTU or sequence variant to its lineage, for tables that hold only their ids."""
     method: str | None = None
-    """The profiling method, where a file does not show it."""
+    """This is the profiling method, for a file that does not show it."""
     is_stream: bool = False
     """The results go on to the stream's charts, so what is read here is never all that there is."""
     is_resent: bool = False
@@ -38,7 +38,7 @@ class Context:
         object.__setattr__(self, "catalogue", Catalogue(self.site))
 
     def sample_event(self, sample: str, event_id: str, at: datetime | None, **content: Any) -> LabEvent:
-        """The event of a file that names a sample but no patient. `at` is the file's own time, if any."""
+        """Makes the event of a file that names a sample but no patient. `at` is the file's own time, if any."""
         if self.samples is None:
             today = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
             who: Mapping[str, Any] = {
@@ -55,14 +55,14 @@ class Context:
 
 @dataclass
 class Source:
-    """A Kafka record, a request body, a file or a folder."""
+    """A source is a Kafka record, a request body, a file or a folder."""
 
     data: bytes
     name: str = ""
     path: Path | None = None
-    """Set only for local files and folders, whose neighbours a reader may then open."""
+    """Only local files and folders have a path, and a reader may then open their neighbours."""
     given: frozenset[Path] = frozenset()
-    """All the local files that were given together with this one."""
+    """These local files were given together with this one."""
     encoding: str = "utf-8"
 
     @cached_property
@@ -82,7 +82,7 @@ class Found(NamedTuple):
     payload: ChartedProfile | ChartedSpectrum | None = None
     """A reader of arrays gives a profile or a spectrum as it is charted, and leaves the event's own without numbers."""
     sent_at: datetime | None = None
-    """The time of the message that brought the event, if it has one."""
+    """The message that brought the event was sent at this time, if it says so."""
 
     def whole_event(self) -> LabEvent:
         if self.payload is None:
@@ -95,12 +95,12 @@ class SamePatient(NamedTuple):
 
     reference: tuple[str, str | None]
     fields: Mapping[str, Any]
-    """Those of a LabEvent that name the patient."""
+    """These are the fields of a LabEvent that name the patient."""
     where: str = ""
 
 
 class Page(NamedTuple):
-    """One part of an answer that may have others."""
+    """The input is one part of an answer that may have others."""
 
     own: str
     next: str
@@ -111,7 +111,7 @@ class Page(NamedTuple):
 
 
 class PassedOver(NamedTuple):
-    """Something that was read and is of no use, such as a code outside the catalogue."""
+    """Something was read and is of no use, such as a code outside the catalogue."""
 
     code: str
     title: str = ""

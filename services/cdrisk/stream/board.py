@@ -49,7 +49,7 @@ class Board(Collector):
         return self.state == "live"
 
     def current(self, limit: int, containing: str = "") -> tuple[list[Risk], int]:
-        """Of patients whose id holds `containing`: alerts first, then the newest, and how many there are in all."""
+        """Gives the risks of patients whose id holds `containing`, and their count. Alerts come first."""
         now, containing = datetime.now(UTC), containing.casefold()
         with self._lock:
             found = [risks for patient, risks in self._patients.items() if containing in patient.patient_id.casefold()]

@@ -19,7 +19,7 @@ from cdrisk.stream.clients import Consumer, Producer, connect
 from cdrisk.stream.deadlines import Watched, by_deadline
 from cdrisk.stream.login import BootstrapFailures, security_config
 
-# Room for a record's key and headers, and for its growth in intake or in a dead letter's base64.
+# This leaves room for a record's key and headers, and for its growth in intake or in a dead letter's base64.
 MESSAGE_BYTES = 12 * limits.MIB
 CONNECT_MS = 5_000
 LEAST_DEADLINE_SECONDS = 15
@@ -50,7 +50,7 @@ class Bus:
         self._overrides = overrides
         self._timeout_ms = int(settings.kafka_timeout_seconds * 1000)
         self.deadline = max(LEAST_DEADLINE_SECONDS, 2 * settings.kafka_timeout_seconds)
-        """The seconds after which a call to Kafka is given up."""
+        """A call to Kafka is given up after this many seconds."""
         self._common = {
             "bootstrap_servers": [broker.strip() for broker in settings.kafka_bootstrap.split(",")],
             "client_id": "cdrisk",
@@ -97,7 +97,7 @@ class Bus:
         return [TopicPartition(topic, number) for number in sorted(numbers)]
 
     def read(self, ends: Offsets, starts: Mapping[TopicPartition, int] = {}) -> Iterator[Record]:
-        """Committed records, from `starts` or the first, up to `ends`. Each partition's come in order."""
+        """Yields the committed records from `starts`, or the first, up to `ends`. Each partition's come in order."""
         with closing(self.consumer()) as consumer:
             beginnings = consumer.beginning_offsets(list(ends)) if ends else {}
             positions = {part: max(first, starts.get(part, 0)) for part, first in beginnings.items()}
@@ -122,18 +122,18 @@ class Bus:
                     raise KafkaTimeoutError("a partition could not be read to its end")
 
     def ends(self, topic: str) -> Offsets:
-        """Past all that is written, committed or not: a read to here waits for open transactions."""
+        """These offsets lie past all that is written, so a read up to them waits for open transactions."""
         with closing(self.consumer(isolation_level="read_uncommitted")) as consumer:
             return dict(consumer.end_offsets(self.partitions(consumer, topic)))
 
     def offsets_since(self, ends: Offsets, since: datetime) -> Offsets:
-        """Of each partition's first record at or after this time, else its end."""
+        """Gives the offset of each partition's first record at or after this time, or else its end."""
         with closing(self.consumer(isolation_level="read_uncommitted")) as consumer:
             firsts = consumer.offsets_for_times(dict.fromkeys(ends, int(since.timestamp() * 1000))) if ends else {}
         return {part: first.offset if (first := firsts.get(part)) else end for part, end in ends.items()}
 
     def first_times(self, parts: Collection[TopicPartition], since: float = 0) -> dict[TopicPartition, float]:
-        """The timestamp, in seconds, of each partition's first record since then. Infinite where there is none."""
+        """Gives the time in seconds of each partition's first record since then, or infinity if there is none."""
         with closing(self.consumer(isolation_level="read_uncommitted")) as consumer:
             firsts = consumer.offsets_for_times(dict.fromkeys(parts, int(since * 1000)))
         return {part: first.timestamp / 1000 if first else math.inf for part, first in firsts.items()}
@@ -146,7 +146,7 @@ class Bus:
         return {part: end for topic in self.settings.lab_topics for part, end in self.ends(topic).items()}
 
     def committed(self) -> Commits:
-        """The workers' offsets."""
+        """Gives the offsets that the workers have committed."""
         group = self.settings.kafka_group
         return dict(self.ask_coordinator(lambda admin: admin.list_group_offsets(group))[group])
 

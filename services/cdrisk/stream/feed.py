@@ -29,7 +29,7 @@ def publish(bus: Bus, events: Iterable[LabEvent]) -> None:
 
 
 def send_all(bus: Bus, messages: Iterable[Message]) -> None:
-    """Outside any transaction, and in order. Returns only when the broker has them all."""
+    """Sends in order and outside any transaction, and returns only when the broker has them all."""
     with closing(bus.producer()) as producer:
         sends: deque[Any] = deque()
         for one in messages:
@@ -41,7 +41,7 @@ def send_all(bus: Bus, messages: Iterable[Message]) -> None:
 
 
 def watch(bus: Bus, topic: str, since: datetime | None) -> Generator[tuple[list[Record], bool], None, None]:
-    """The records of each poll, for ever, and whether they reach the topic's end. Raises in an outage."""
+    """Yields each poll's records for ever, and says whether they reach the topic's end. It raises in an outage."""
     with closing(bus.consumer(auto_offset_reset="earliest")) as consumer:
         parts = bus.partitions(consumer, topic)
         consumer.assign(parts)
@@ -58,5 +58,5 @@ def watch(bus: Bus, topic: str, since: datetime | None) -> Generator[tuple[list[
 
 
 def risk_json(record: Record) -> bytes:
-    """The native form of a record of the risks topic, whatever its output format."""
+    """Gives a record of the risks topic as native JSON, whatever the topic's output format."""
     return bytes(dict(record.headers).get(RISK_HEADER) or record.value or b"")

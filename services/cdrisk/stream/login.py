@@ -12,7 +12,7 @@ from cdrisk.contracts.settings import Settings, read_secret
 
 
 class Unreachable(CdriskError):
-    """Trying again may help."""
+    """The brokers gave no answer, so trying again may help."""
 
 
 def security_config(settings: Settings) -> dict[str, Any]:
@@ -56,7 +56,7 @@ class BootstrapFailures(logging.Handler):
     def explain(self, settings: Settings) -> CdriskError:
         broker = f"Kafka at {settings.kafka_bootstrap}"
         refusals = SaslAuthenticationFailedError, UnsupportedSaslMechanismError
-        # A broker hangs up as it refuses, and the client may see only that. Once could be an outage.
+        # A broker hangs up as it refuses, and the client may see only that. A single hang-up could be an outage.
         hang_ups = {id(cause) for cause in self._causes if _ended_a_login(cause)}
         if len(hang_ups) > 1 or any(isinstance(cause, refusals) for cause in self._causes):
             return CdriskError(f"{broker} refused the login: check kafka_username, kafka_password and kafka_mechanism.")

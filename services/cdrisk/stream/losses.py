@@ -73,7 +73,7 @@ def lost_partitions(bus: Bus, ledgers: Mapping[int, Ledger]) -> set[int]:
 
 
 def _younger_than_risks(bus: Bus) -> set[int]:
-    """Without marks, a recent risk tells of a loss if it is older than the whole topic, or a partition that was cut."""
+    """Without marks, a loss shows as a recent risk that is older than the whole topic, or than a cut partition."""
     risks = bus.ends(bus.settings.risks_topic)
     if not any(risks.values()):
         return set()
@@ -85,7 +85,7 @@ def _younger_than_risks(bus: Bus) -> set[int]:
 
 
 def with_loss(update: ChartUpdate, state: PartitionState | None) -> ChartUpdate:
-    """A result that is about as old as a loss may belong with others that went in it, and that nothing tells of."""
+    """Puts in doubt a result that is about as old as a loss, as others of its patient may have been lost."""
     if state and state.lost_until:
         reach = state.lost_until + LEAD_IN
         if any(UNDATED < one.collected_at < reach for one in update.observations):

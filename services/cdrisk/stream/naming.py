@@ -16,26 +16,26 @@ from cdrisk.stream.bus import Bus
 from cdrisk.stream.intake import decode_record
 from cdrisk.stream.ledger import Ledger
 
-# From the end of each partition of the lab topics.
+# This many records are compared, from the end of each partition of the lab topics.
 RECORDS_COMPARED = 1_000
-# The event id of a merge that takes a chart to its authority's new name.
+# A merge that takes a chart to its authority's new name has this event id.
 RENAMED = "renamed authority"
 
 
 def present_naming(settings: Settings, old: Naming | None = None) -> Naming:
-    """Without a zone, times that need one are refused, so the charts still rest on the last."""
+    """Without a zone, times that need one are refused, so the charts still rest on the last zone that was set."""
     zone = settings.timezone.key if settings.timezone else old.timezone if old else None
     return Naming(settings.authorities, settings.default_authority, settings.preferred_authorities, zone)
 
 
 def context_under(naming: Naming, settings: Settings) -> Context:
-    """As a dead letter is read, so that even what is of no use shows whose it is."""
+    """Records are read as dead letters are, so that even one of no use shows whose it is."""
     changes = asdict(naming) | {"timezone": naming.timezone and ZoneInfo(naming.timezone)}
     return Context(settings.model_copy(update=changes), is_stream=True, is_resent=True)
 
 
 def renamings(old: Naming, new: Naming) -> dict[str, str | None]:
-    """Each authority on a chart that would now have another name. None where its charts cannot simply follow."""
+    """Maps each authority whose name would change to its new name, or to None if its charts cannot simply follow."""
     sent = {"", old.default_authority, new.default_authority}
     for naming in (old, new):
         sent.update(naming.authorities, naming.authorities.values())
@@ -51,7 +51,7 @@ def safe_renamings(old: Naming, new: Naming) -> dict[str, str]:
 
 
 def only_renames(old: Naming, new: Naming) -> bool:
-    """Whether every stored result is where the new settings would put it, but for its authority's name."""
+    """Says whether the new settings would change nothing about stored results but their authority's name."""
     changes = renamings(old, new)
     return (
         old.timezone in (None, new.timezone)
@@ -66,7 +66,7 @@ def _charted(authority: str, naming: Naming) -> str:
 
 
 def check_naming(bus: Bus, ledgers: Mapping[int, Ledger], *, may_rename: bool) -> None:
-    """Before anything is written to a chart. Only a scoring worker can rename charts. Raises CdriskError."""
+    """Raises CdriskError if the settings do not fit the charts. Only a scoring worker can rename charts."""
     states = [ledger.state for ledger in ledgers.values() if ledger.state]
     checked = []
     for old in (state.naming for state in states if state.marks):
@@ -84,7 +84,7 @@ def check_naming(bus: Bus, ledgers: Mapping[int, Ledger], *, may_rename: bool) -
 
 
 def under_settings(state: PartitionState, settings: Settings) -> PartitionState:
-    """The state with the present naming, and with the authorities that it renames."""
+    """Gives the state under the present naming, with the authorities that it renames."""
     new = present_naming(settings, state.naming)
     kept = {was: now for was, now in state.renamed.items() if _charted(was, new) != was}
     return replace(state, naming=new, renamed=kept | safe_renamings(state.naming, new))
@@ -114,7 +114,7 @@ def moved(patient: Identity, renamed: Mapping[str, str]) -> Identity:
 def carry_over(
     patients: Patients, ids: Collection[Identity], renamed: Mapping[str, str], now: datetime
 ) -> Iterator[ChartUpdate]:
-    """The merges that take charts, and aliases, to their authority's new name."""
+    """Yields the merges that take charts and aliases to their authority's new name."""
     for patient in ids:
         if patient.authority not in renamed:
             continue

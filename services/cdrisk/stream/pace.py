@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-# For each stage. A record, a message and 2 kB of it each count as one: about two seconds of a transaction in all.
+# Each stage may do this much work, for about two seconds in all. A record, a message and 2 kB each count as one.
 WORK = 20_000
 WORK_BYTES = 2_000
 SECONDS = 2.0

@@ -64,7 +64,7 @@ class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def on_partitions_revoked(self, revoked: set[TopicPartition]) -> None:
         self.membership = None
-        # Or kafka-python 3.0 never finishes a rejoin that new metadata started and a poll's timeout interrupted.
+        # Without this, kafka-python 3.0 never finishes a rejoin that new metadata began and a poll's timeout cut off.
         self._consumer._coordinator.request_rejoin()
 
     def on_partitions_assigned(self, assigned: set[TopicPartition]) -> None:
@@ -80,7 +80,7 @@ class Session:
         self._timeout_ms = bus.settings.kafka_timeout_seconds * 1000
         self._consumer = bus.consumer(group_id=bus.settings.kafka_group)
         clients.callback(self._consumer.close, timeout_ms=2_000)
-        # A connection of its own, on which no fetch is waiting.
+        # The probe has a connection of its own, on which no fetch is waiting.
         self._probe = bus.consumer(isolation_level="read_uncommitted")
         clients.callback(self._probe.close, timeout_ms=0)
         self._producer = bus.producer(transactional_id=f"{bus.settings.kafka_group}-{uuid4()}")
@@ -89,7 +89,7 @@ class Session:
         self._listener = _Listener(self._consumer)
         topics = [topic for stage in stages for topic in stage.topics]
         self._consumer.subscribe(topics, listener=self._listener)
-        for topic in topics:  # Or the first join may assign nothing, and be done again.
+        for topic in topics:  # Without its metadata, the first join may assign nothing and be done again.
             bus.partitions(self._consumer, topic)
         self._serving: Membership | None = None
         self._committed: Offsets = {}
@@ -97,7 +97,7 @@ class Session:
         self._last_taken: dict[TopicPartition, float] = {}
         self._renewed = self._last_served = time.monotonic()
         self._waiting: dict[tuple[TopicPartition, int], float] = {}
-        """Since when the record at a partition and offset could have been read."""
+        """This says since when the record at each partition and offset could have been read."""
         self._was_full = False
 
     @property
@@ -124,7 +124,7 @@ class Session:
         for stage in self._stages:
             if own := {part: polled[part] for part in parts if part.topic in stage.topics}:
                 stage.process(own, batch)
-        # Before the commit: a risk may be in the trail twice, but never on the bus without a trace.
+        # The audit comes before the commit, so a risk may be in the trail twice but is never missing from it.
         self._audit.record(f"kafka:{self._settings.kafka_group}", batch.audited)
         try:
             self._commit(batch.messages(), {part: last.offset + 1 for part, last in batch.taken.items()})
@@ -143,7 +143,7 @@ class Session:
             self._consumer.seek(part, self._committed[part])
 
     def check(self) -> Offsets:
-        """Between turns: proves that the broker answers, and gives the lag of each partition."""
+        """Proves that the broker answers, and gives the lag of each partition. It is called between turns."""
         topic = self._settings.observations_topic
         ends = self._probe.end_offsets([TopicPartition(topic, 0), *self._committed], timeout_ms=self._timeout_ms)
         if (count := len(self._probe.partitions_for_topic(topic))) != self._layout.partitions:

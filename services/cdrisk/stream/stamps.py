@@ -16,12 +16,12 @@ def stamp(partitions: int) -> str:
 
 
 def has_state(commit: OffsetAndMetadata | None) -> bool:
-    """Whether the ledger was given this partition's state. Release 0.2.0 wrote none."""
+    """Says whether the ledger was given this partition's state. Release 0.2.0 wrote none."""
     return bool(commit and commit.offset and (commit.metadata or "").endswith(_WITH_STATE))
 
 
 def stamped_partitions(commits: Iterable[OffsetAndMetadata], otherwise: int) -> int:
-    """How many partitions the observations had when the charts were placed."""
+    """Says how many partitions the observations had when the charts were placed."""
     found = (re.match(r"cdrisk-partitions=(\d+)", commit.metadata or "") for commit in commits)
     return next((int(match[1]) for match in found if match and int(match[1]) != otherwise), otherwise)
 

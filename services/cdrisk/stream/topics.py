@@ -23,7 +23,7 @@ RESUME = "Decide where to go on from, stop all workers, and run `cdrisk topics r
 
 @dataclass(frozen=True)
 class Layout:
-    """What the loop relies on and cannot see for itself."""
+    """The loop relies on these facts about the topics, and cannot see them for itself."""
 
     partitions: int
     risk_partitions: int
@@ -59,7 +59,7 @@ def create_topics(bus: Bus, partitions: int, replicas: int | None) -> dict[str, 
 
 
 def check_topics(bus: Bus, inputs: list[str]) -> Layout:
-    """Raises CdriskError with what to do."""
+    """Raises CdriskError, which says what to do, if a topic is missing or wrongly set."""
     settings = bus.settings
     observations, ledger, letters = (
         settings.observations_topic,
@@ -88,7 +88,7 @@ def check_topics(bus: Bus, inputs: list[str]) -> Layout:
 
 
 def resume(bus: Bus, topic: str, start: datetime | None) -> int:
-    """Sets the group's offsets to the first records at or after `start`. Gives how many lie ahead."""
+    """Sets the group's offsets to the first records at or after `start`, and gives how many lie ahead."""
     _check_partitions(bus, bus.committed(), len(bus.ends(bus.settings.observations_topic)))
     if topic == bus.settings.observations_topic:
         check_charts(bus)

@@ -59,7 +59,7 @@ class Worker(Collector):
         self._audit = AuditTrail(bus.settings.audit_file)
         self._pace = Pace()
         self._failures: list[type[Exception]] = []
-        """What has ended each session since the last commit."""
+        """These errors ended the sessions since the last commit."""
         self.stopping = threading.Event()
         self._session: Session | None = None
         self._lag: Offsets = {}

@@ -28,7 +28,7 @@ def configure_logs(level: str) -> None:
             processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, render],
         )
     )
-    # Whatever our own level: at debug, kafka-python logs whole records.
+    # This holds whatever our own level is, as kafka-python logs whole records at debug.
     logging.basicConfig(level=logging.ERROR, handlers=[handler], force=True)
     handler.setLevel(logging.ERROR)
     # The worker reports what it makes of these errors, and the multipart parser quotes its input.
@@ -37,7 +37,7 @@ def configure_logs(level: str) -> None:
 
 
 def trace_of(error: BaseException) -> dict[str, object]:
-    """Where an exception arose, without its message, which may quote patient data."""
+    """Says where an exception arose. Its message is left out, as it may quote patient data."""
     frames = traceback.extract_tb(error.__traceback__)
     return {"error": type(error).__name__, "at": [f"{Path(f.filename).name}:{f.lineno}" for f in frames[-8:]]}
 

@@ -94,7 +94,7 @@ def _show(risk: Risk) -> None:
 
 
 def _http_settings(site: Settings, port: int | None) -> dict[str, Any]:
-    """The site's rules for who may connect, and where. They are checked before the story, so a fault shows at once."""
+    """The site's rules for who may connect still hold. They are checked first, so that a fault shows at once."""
     from cdrisk.api.auth import Authenticator
 
     Authenticator(site)

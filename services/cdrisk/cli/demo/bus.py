@@ -14,7 +14,7 @@ _MOCK_PARTITIONS = 4
 
 @contextmanager
 def embedded_bus() -> Iterator[tuple[Bus, Layout]]:
-    """librdkafka's mock cluster. It has no admin calls and proves nothing about delivery."""
+    """Starts librdkafka's mock cluster. It has no admin calls and proves nothing about delivery."""
     from confluent_kafka import Producer
 
     host = Producer({"test.mock.num.brokers": 1, "log_level": 0})
@@ -27,7 +27,7 @@ def embedded_bus() -> Iterator[tuple[Bus, Layout]]:
 
 @contextmanager
 def borrowed_bus(site: Settings) -> Iterator[tuple[Bus, Layout]]:
-    """Topics of the demo's own, removed afterwards, so that made-up patients never reach a real feed."""
+    """The demo has topics of its own, removed afterwards, so that made-up patients never reach a real feed."""
     prefix = f"cdrisk-demo-{token_hex(3)}"
     topics = {name: f"{prefix}.{Settings.model_fields[name].default}" for name in _TOPIC_SETTINGS}
     connection = {name: getattr(site, name) for name in Settings.model_fields if name.startswith("kafka_")}

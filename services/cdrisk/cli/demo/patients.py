@@ -47,7 +47,7 @@ class Arrival(NamedTuple):
 
 
 def arrivals(round_: int = 0) -> Iterator[Arrival]:
-    """Each changes a risk. Later rounds bring other patients, with values that vary."""
+    """Each arrival changes a risk. Later rounds bring other patients, with values that vary."""
     rng, start = random.Random(round_), datetime.now(UTC).replace(second=0, microsecond=0) - timedelta(hours=50)
 
     def varied(amounts: Mapping[str, float]) -> dict[str, float]:

@@ -14,7 +14,7 @@ MARKERS_OF = {
 
 
 def made_up_spectrum(ribotype: str, seed: int) -> Spectrum:
-    """`RT027`, `RT181` or `other`. Each seed is another replicate, with its own noise and miscalibration."""
+    """Draws `RT027`, `RT181` or `other`. Each seed is another replicate, with its own noise and miscalibration."""
     random = np.random.default_rng(seed)
     markers = MARKERS_OF[ribotype]
     heights = np.r_[np.random.default_rng(0).uniform(12, 50, len(LANDMARKS)), np.full(len(markers), 16)]

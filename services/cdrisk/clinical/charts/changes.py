@@ -12,7 +12,7 @@ SAME_DRAW = timedelta(hours=1)
 
 
 class Target(NamedTuple):
-    """The collection times of the results that a change reaches. Unless it is certain, it only puts them in doubt."""
+    """A change reaches the results of these collection times. Unless it is certain, it only puts them in doubt."""
 
     times: Collection[datetime]
     is_certain: bool = True
@@ -30,7 +30,7 @@ def names_of(version: Observation) -> Iterator[str]:
 
 
 def is_about(change: Observation, result: Observation) -> bool:
-    """By specimen and order, whatever their times."""
+    """Says whether a change names a result's specimen or order, whatever their times."""
     same_specimen = change.specimen == result.specimen
     if not (change.order and result.order):
         return same_specimen

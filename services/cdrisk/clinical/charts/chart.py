@@ -20,7 +20,7 @@ from cdrisk.contracts.observations import CHART, UNDATED, Observation, time_id
 KEPT = timedelta(days=30)
 KEPT_SECONDS = KEPT.total_seconds()
 
-# What a result is filed under when it has neither an id nor a time.
+# A result that has neither an id nor a time is filed under this name.
 _NAMELESS = time_id(UNDATED)
 
 
@@ -63,7 +63,7 @@ class Chart:
         self.seen = seen
         if observation.resent_at:
             self._forget(lambda old: _was_read_again(old, observation), self._groups_of(observation, _NAMELESS))
-            if not observation.doubt:  # So that it is the same result, however often it is read.
+            if not observation.doubt:  # Without its marks it is the same result, however often it is read.
                 observation = replace(observation, source=None, resent_at=None)
         # A result with neither an id nor a time can be known again only by its value.
         if _NAMELESS in self._groups and not observation.doubt:
@@ -72,7 +72,7 @@ class Chart:
             self._file(observation, seen)
 
     def exceeded_limit(self, observations: Iterable[Observation]) -> str | None:
-        """The limit that keeps these out, in words."""
+        """Names the limit that keeps these results out, if there is one."""
         if self.size >= limits.RESULTS_PER_CHART:
             return f"the chart has over {limits.RESULTS_PER_CHART:,} results: is the id one person's?"
         for new in observations if self.size >= limits.VERSIONS_PER_RESULT else ():
@@ -86,12 +86,12 @@ class Chart:
         return None
 
     def standing(self, *analytes: str) -> list[Observation]:
-        """What stands of each result, be it cancelled or in doubt."""
+        """Gives what stands of each result, be it cancelled or in doubt."""
         self._resolve()
         return [one for analyte in analytes if analyte in self._standing for one in self._standing[analyte].all()]
 
     def within(self, analyte: str, window: Window, rule: Hashable, choose: Choose) -> list[Observation]:
-        """As `Standing.within`."""
+        """Gives an analyte's results in a window, as `Standing.within` does."""
         if self._unresolved:
             self._resolve()
         return self._standing[analyte].within(window, rule, choose) if analyte in self._standing else []
@@ -109,12 +109,12 @@ class Chart:
         return self._episodes
 
     def history(self, *analytes: str) -> Iterator[Observation]:
-        """Every version of these analytes, or of all, superseded or not."""
+        """Yields every version of these analytes, superseded or not. With no analyte, it yields all."""
         every = (one for group in dict.fromkeys(self._groups.values()) for one in group.versions)
         return (one for one in every if one.analyte in analytes) if analytes else every
 
     def birth_date(self) -> date | None:
-        """As it was last reported, with a result that was not cancelled."""
+        """Gives the date that was last reported with a result that was not cancelled."""
         self._resolve()
         return self._born.day if self._born else None
 
@@ -166,7 +166,7 @@ class Chart:
             self.patient_url = min(url, self.patient_url or url)
 
     def _joined(self, observation: Observation) -> Group:
-        """One group for all its names. Those that had several are joined into the largest."""
+        """Gives one group for all the result's names. If they had several, those are joined into the largest."""
         group, *others = sorted(self._groups_of(observation), key=lambda one: -len(one.versions)) or [Group([], [])]
         for other in others:
             group.versions += other.versions

@@ -13,7 +13,7 @@ from cdrisk.contracts.observations import ORDER, Observation
 
 
 class Birth(NamedTuple):
-    """A birth date as a result reported it. The latest report is the greatest."""
+    """A result reported this birth date. The latest report sorts last."""
 
     reported_at: datetime
     is_correction: bool
@@ -23,13 +23,13 @@ class Birth(NamedTuple):
 class Group(Struct, eq=False, gc=False):
     versions: list[Observation]
     seen: list[float]
-    """When each version last reached the log."""
+    """Each version last reached the log at this time."""
     standing: list[Observation] | None = None
-    """What stood when the group was last resolved."""
+    """These stood when the group was last resolved."""
     plain: int = 0
-    """How many of its first versions are known to be final results of their own."""
+    """This many of its first versions are known to be final results of their own."""
     birth: Birth | None = None
-    """The latest report among the results that are not cancelled."""
+    """This is the latest birth date among the results that are not cancelled."""
 
     def resolve(self) -> tuple[list[Observation], list[Observation]]:
         """Gives what no longer stands, and what stands anew."""
@@ -60,7 +60,7 @@ class Group(Struct, eq=False, gc=False):
         return len({(one.analyte, result_key(one)) for one in rivals}) == len(rivals)
 
     def _draws_of(self, cancellation: Observation) -> set[datetime]:
-        """The times of an order's draws, over all its analytes. A correction that moves one makes no other."""
+        """Gives the times of an order's draws, over all its analytes. A correction that moves one makes no other."""
         own = [one for one in self.versions if one.status != "cancelled" and is_about(cancellation, one)]
         named = {one.collected_at for one in own if is_near(one.collected_at, cancellation)}
         valued = {one.collected_at for one in own if says_anything(one)}

@@ -13,7 +13,7 @@ class Aliases:
         self._survivors: dict[Identity, Identity] = {}
 
     def add(self, merge: Merge) -> None:
-        """Raises Refused."""
+        """It raises Refused if the id is merged into another already."""
         was_retired = merge.retired in self._patients.aliases
         if not self._patients.retire(merge) or was_retired:
             return
@@ -32,7 +32,7 @@ class Aliases:
         return self._survivors.get(person, person)
 
     def _person(self, patient: Identity) -> Identity:
-        """The one id that stands for all that were merged together. The way to it is shortened for the next time."""
+        """Finds the one id that stands for all that were merged together, and shortens the way to it."""
         passed = []
         while patient in self._parents:
             passed.append(patient)

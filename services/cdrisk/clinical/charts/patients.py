@@ -16,7 +16,7 @@ _analyte_of = attrgetter("analyte")
 
 
 class _Unfiled(Struct, gc=False):
-    """Results as they arrived, with their log times. Most patients raise no question, and never need a chart."""
+    """Holds results as they arrived, with their log times. Most patients raise no question, and need no chart."""
 
     observations: list[Observation]
     times: list[float]

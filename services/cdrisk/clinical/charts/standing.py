@@ -34,7 +34,7 @@ class Standing:
             self._chosen = {key: few for key, few in self._chosen.items() if all(one is not result for one in few)}
 
     def within(self, window: Window, rule: Hashable, choose: Choose) -> list[Observation]:
-        """The window's results, or at least those that `choose` keeps, so that a busy chart costs no more a record.
+        """Gives the window's results, or at least those that `choose` keeps, so that a busy chart is no slower.
 
         What `choose` drops from some results, it must drop from any that include them. `rule` names it.
         """

@@ -30,7 +30,7 @@ class _Result(Struct, eq=False, gc=False):
 
 
 def result_key(version: Observation) -> tuple[object, ...]:
-    """What the versions of one result share, unless a change has moved it. Replicate spectra have several times."""
+    """The versions of one result share this key, unless a change has moved it. Replicate spectra differ in time."""
     if version.analyte == SPECTRUM:
         return (version.specimen,)
     profile = version.profile
@@ -38,7 +38,7 @@ def result_key(version: Observation) -> tuple[object, ...]:
 
 
 def is_plain(version: Observation) -> bool:
-    """Whether it stands as it is, if it is the only version of its result."""
+    """Says whether a version stands as it is, if its result has no other."""
     return version.status == "final" and version.doubt is None and has_value(version)
 
 
@@ -49,7 +49,7 @@ def has_value(version: Observation) -> bool:
 
 
 def standing(versions: Sequence[Observation], order_cancellations: Sequence[Cancellation]) -> list[Observation]:
-    """Of each result: its value, its doubt, both in one, or a mark that it was cancelled."""
+    """Gives each result's value, its doubt, both in one, or a mark that it was cancelled."""
     versions = _without_mended(versions)
     results = _Results(one for one in versions if not is_change(one))
     corrections = [(one, results.targets_of(one)) for one in versions if one.status == "corrected"]
@@ -71,7 +71,7 @@ def standing(versions: Sequence[Observation], order_cancellations: Sequence[Canc
 
 
 def _without_mended(versions: Sequence[Observation]) -> Sequence[Observation]:
-    """Less each value that was refused for its record's sake, and has come in a sound record too."""
+    """Leaves out each value that was refused for its record's sake, and has come in a sound record too."""
     if all(one.refused_value is None for one in versions):
         return versions
     sound = {(one.specimen, one.value) for one in versions if not one.doubt}
@@ -93,7 +93,7 @@ class _Results:
             self._named[name][version.collected_at].append(result)
 
     def targets_of(self, change: Observation) -> tuple[list[_Result], bool]:
-        """The results that a change reaches, and whether it is certain."""
+        """Gives the results that a change reaches, and says whether that is certain."""
         if named := _same_tests(change, self.at(change, (change.collected_at,))):
             return named, True
         times = {time for name in names_of(change) for time in self._named.get(name, ())}
@@ -149,7 +149,7 @@ def _standing(result: _Result) -> list[Observation]:
 
 
 def _removes(cancellation: Observation, version: Observation) -> bool:
-    """Unless it is of another order, or was reported again afterwards."""
+    """A cancellation removes a version unless that is of another order, or was reported again afterwards."""
     if version.status != "corrected" and is_other_order(cancellation, version):
         return False
     cancelled_at, reported_at = cancellation.reported_at, version.reported_at
@@ -157,7 +157,7 @@ def _removes(cancellation: Observation, version: Observation) -> bool:
 
 
 def _latest(versions: list[Observation]) -> list[Observation]:
-    """Those of the highest rank, and among them the last reported. One without that time may be the last."""
+    """Gives the last reported among the versions of the highest rank. One without that time may be the last."""
     top = max(map(_rank, versions), default=0)
     versions = [one for one in versions if _rank(one) == top]
     if versions and versions[0].analyte == SPECTRUM and versions[0].status == "final":

@@ -39,7 +39,7 @@ def headline(risk: Risk) -> str:
 
 
 def details(risk: Risk) -> list[str]:
-    """Why, from what and by which model. The last is the research-use notice."""
+    """Says why, from what and by which model. The last line is the research-use notice."""
     model = risk.model
     lines = [f"Reason: {risk.reason}"] if risk.reason else []
     lines += [f"Basis: {describe_basis(one)}, collected {one.collected_at:%Y-%m-%d %H:%M %Z}" for one in risk.basis]
@@ -51,17 +51,17 @@ def details(risk: Risk) -> list[str]:
 
 
 def series_id(risk: Risk) -> str:
-    """The same for a risk and all that supersede it."""
+    """A risk and all that supersede it have one series id."""
     series = (risk.authority, risk.patient_id, risk.question, risk.episode_id)
     return blake2b(repr(series).encode(), digest_size=10).hexdigest()
 
 
 def visible(text: str) -> str:
-    """With control characters spelt out, as neither FHIR nor XML allows them."""
+    """Spells out control characters, as neither FHIR nor XML allows them."""
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def as_markdown(text: str) -> str:
-    """Markdown that shows `text` as it is. Tags are written as entities, which no renderer takes for HTML."""
+    """Gives Markdown that shows `text` as it is. Tags become entities, which no renderer takes for HTML."""
     entities = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
     return _MARKDOWN.sub(lambda mark: entities.get(mark[0], f"\\{mark[0]}"), visible(text))

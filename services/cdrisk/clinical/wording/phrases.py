@@ -15,7 +15,7 @@ _MICRO = re.compile(r"\bu(?=mol|g|L)")
 
 
 def analyte_title(name: str, analytes: Mapping[str, Analyte] = ANALYTES) -> str:
-    """As it reads within a sentence. What is no analyte, such as a taxon, keeps its name."""
+    """Names an analyte as it reads within a sentence. Anything else, such as a taxon, keeps its name."""
     if analyte := analytes.get(name):
         return analyte.short_title or analyte.title or name
     return "stool profile" if name == PROFILE else name

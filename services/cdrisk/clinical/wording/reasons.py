@@ -14,7 +14,7 @@ from cdrisk.contracts.site import Site
 
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _SAID_WITH_A_VOWEL = ("NGAL", "MxA", "MCP-1")
-# Each follows the name of a result.
+# Each of these phrases follows the name of a result.
 _DOUBTS: dict[str, str] = {
     Doubt.UNREADABLE: "cannot be read",
     Doubt.UNKNOWN_UNIT: "has no unit that can be read",
@@ -39,7 +39,7 @@ _OF_THE_CHART: dict[str, str] = {
 
 
 class Wording:
-    """Days are the site's own."""
+    """Puts results in words. Days are those of the site's time zone."""
 
     def __init__(self, site: Site) -> None:
         self._zone = site.timezone or UTC
@@ -53,7 +53,7 @@ class Wording:
         return f"between {self._day(window[0])} and {self._day(window[1])}"
 
     def result(self, one: Observation) -> str:
-        """Such as "the creatinine of 3.6 mg/dL on 2 Jan"."""
+        """Names a result, as in "the creatinine of 3.6 mg/dL on 2 Jan"."""
         name = analyte_title(one.analyte, self._analytes)
         if one.analyte in STOOL_TESTS:
             kind = "test" if one.doubt == Doubt.UNMAPPED else name

@@ -35,11 +35,11 @@ class Shares:
         self._family = columns.of_taxon[UNRESOLVED_FAMILY]
 
     def __call__(self, profiles: Sequence[ChartedProfile]) -> tuple[Floats, dict[int, str]]:
-        """A row for each profile, and why some of the rows cannot be used."""
+        """Gives a row for each profile, and says why some of the rows cannot be used."""
         return self._shares(profiles, self._sums(profiles))
 
     def both_ways(self, profiles: Sequence[ChartedProfile]) -> tuple[Floats, dict[int, str], dict[int, Floats]]:
-        """Also a second row for each profile that may hold C. difficile under its family, with that counted as it."""
+        """Adds a second row for each profile that may hold C. difficile under its family, counting the family as it."""
         sums = self._sums(profiles)
         table, reasons = self._shares(profiles, sums)
         if self._genus is None or not (rows := np.flatnonzero(sums[:, self._family])).size:
@@ -77,7 +77,7 @@ class Shares:
 
 
 class _Columns(dict[str, int]):
-    """Each lineage's column. Two more follow the model's taxa: the unresolved family, and all that it does not know."""
+    """Maps lineages to columns. Two follow the model's taxa: the unresolved family, and all that is unknown."""
 
     def __init__(self, spec: ProfileInput) -> None:
         self._level = spec.level

@@ -44,7 +44,7 @@ _GENUS_AT_ANY_RANK = ("Enterobacteriaceae", *_GENERA_THAT_END_AS_PHYLA)
 
 @lru_cache(maxsize=200_000)
 def short_lineage(lineage: str) -> str:
-    """The deepest named rank, as `f__X`, `g__X` or `g__X;s__X_y`. It reads back as itself."""
+    """Gives the deepest named rank, as `f__X`, `g__X` or `g__X;s__X_y`. It reads back as itself."""
     ranks = _named_ranks(lineage)
     if species := ranks.pop("s", None):
         if "g" in ranks and species.lower().startswith(f"{ranks['g'].lower()}_"):
@@ -64,7 +64,7 @@ def short_lineage(lineage: str) -> str:
 
 @lru_cache(maxsize=200_000)
 def taxon_at(level: str, lineage: str) -> str:
-    """The name of the feature that a lineage counts towards, at `genus`, `species` or `otu` level."""
+    """Names the feature that a lineage counts towards, at `genus`, `species` or `otu` level."""
     if level == "otu":
         return lineage
     ranks = {part[0]: part[3:] for part in short_lineage(lineage).split(";") if "__" in part}
@@ -86,7 +86,7 @@ def taxon_at(level: str, lineage: str) -> str:
 
 
 def spellings(lineage: str) -> Iterator[str]:
-    """The names of a lineage's deepest ranks as its own database has them, and without their last suffix."""
+    """Gives the names of a lineage's deepest ranks as its database has them, and without their last suffix."""
     for part in reversed(short_lineage(lineage).split(";")):
         ending = "" if part[0] in "gs" else f"_{UNCLASSIFIED}"
         yield from (name + ending for name in (part[3:], _SUFFIX.sub("", part[3:])))
@@ -108,7 +108,7 @@ def _pooled_species(binomial: re.Match[str]) -> str:
 
 
 def _higher_taxon(name: str) -> str | None:
-    """The family or higher taxon that a name such as `Lachnospiraceae_UCG-004` is made from."""
+    """Finds the family or higher taxon that a name such as `Lachnospiraceae_UCG-004` is made from."""
     return next((word for word in re.findall("[A-Z][a-z]+", name) if _rank_by_ending(word) != "g"), None)
 
 

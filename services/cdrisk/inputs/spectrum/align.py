@@ -21,11 +21,11 @@ class Match(NamedTuple):
     share: float
     landmarks: Floats
     peaks: Floats
-    """Where each of the matched `landmarks` was found."""
+    """Each of the matched `landmarks` was found at this mass."""
 
 
 def aligned(spec: SpectrumInput, trace: Trace) -> Trace:
-    """Raises Abstention."""
+    """It raises Abstention for a spectrum that cannot be aligned to the organism's landmarks."""
     peaks = strongest(trace, spec.mz_range, spec.min_peaks)
     matches = (match(peaks, kind, spec.landmark_ppm, spec.max_shift_ppm) for kind in spec.landmarks)
     best = max(matches, key=lambda found: found.share)
@@ -39,7 +39,7 @@ def aligned(spec: SpectrumInput, trace: Trace) -> Trace:
 
 
 def strongest(trace: Trace, mz_range: tuple[float, float], min_peaks: int) -> Floats:
-    """The masses of the strongest peaks in the range, in order. Raises Abstention."""
+    """Gives the masses of the strongest peaks in the range, in order, or raises Abstention."""
     (low, high), peaks = mz_range, trace.peaks
     if trace.mz[0] > low * (1 + RANGE_SLACK) or trace.mz[-1] < high * (1 - RANGE_SLACK):
         raise Abstention(f"the spectrum does not cover m/z {low:.0f} to {high:.0f}: acquire that range")
@@ -67,7 +67,7 @@ def match(peaks: Floats, landmarks: Sequence[float] | Floats, tolerance: float, 
 
 
 def _recalibration(found: Match) -> np.poly1d:
-    """A line, where the landmarks spread widely enough to hold its slope. Otherwise one factor."""
+    """Fits a line where the landmarks spread widely enough to hold its slope, and otherwise one factor."""
     if len(found.peaks) >= 6 and found.peaks.max() > 1.5 * found.peaks.min():
         return np.poly1d(np.polyfit(found.peaks, found.landmarks, 1, w=1 / found.peaks))
     return np.poly1d([np.median(found.landmarks / found.peaks), 0])

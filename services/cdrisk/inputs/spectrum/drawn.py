@@ -14,7 +14,7 @@ _REACH = np.arange(-30, 31)
 def drawn(
     masses: Sequence[float] | Floats, heights: Sequence[float] | Floats, low: float, high: float
 ) -> tuple[Floats, Floats]:
-    """m/z, and the heights that preprocessing is to find: their squares are the counts."""
+    """Gives m/z, and the heights that preprocessing is to find. Their squares are the counts."""
     mz = np.arange(np.sqrt(low), np.sqrt(high) + USUAL_STEP, USUAL_STEP) ** 2
     centres = np.asarray(masses, np.float64)[:, None]
     points = np.searchsorted(mz, centres) + _REACH

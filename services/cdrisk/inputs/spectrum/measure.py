@@ -13,7 +13,7 @@ _GAP = 20
 
 
 def measure(spec: SpectrumInput, trace: Trace) -> Floats:
-    """Raises Abstention."""
+    """It raises Abstention if the spectrum does not cover every mass."""
     masses = np.array(spec.masses)
     start, end = np.searchsorted(trace.mz, spec.mz_range)
     mz, height = trace.mz[max(start - 1, 0) : end + 1], trace.height[max(start - 1, 0) : end + 1]
@@ -39,7 +39,7 @@ def _windows(masses: Floats, ppm: float) -> tuple[Floats, Floats]:
 
 
 def _highest(mz: Floats, values: Floats, low: Floats, high: Floats) -> Floats:
-    """The largest value in each window, or 0."""
+    """Gives the largest value in each window, or 0."""
     bounds = np.searchsorted(mz, np.column_stack((low, high)))
     largest = np.maximum.reduceat(np.append(values, 0), bounds.ravel())[::2]
     return np.where(bounds[:, 0] < bounds[:, 1], largest, 0)

@@ -40,7 +40,7 @@ def spectrum_svg(spectrum: ChartedSpectrum, spec: SpectrumInput, title: str = "M
 
 
 def spectra_svg(titled: Sequence[tuple[ChartedSpectrum, str]], spec: SpectrumInput) -> str:
-    """One below another."""
+    """Draws the spectra one below another."""
     groups, top = [], 0.0
     for spectrum, title in titled:
         height, parts = _figure(spectrum, spec)

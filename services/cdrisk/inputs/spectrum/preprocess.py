@@ -33,7 +33,7 @@ def _smoothed(values: Floats) -> Floats:
 
 
 def running(extreme: np.ufunc, values: Floats, half: int) -> Floats:
-    """The minimum or maximum within `half` points either side. Each pass doubles the window."""
+    """Gives the minimum or maximum within `half` points either side. Each pass doubles the window."""
     values = np.concatenate((np.full(half, values[0]), values, np.full(half, values[-1])))
     covered, window = 1, 2 * half + 1
     while covered < window:

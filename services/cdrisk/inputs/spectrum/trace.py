@@ -10,7 +10,7 @@ from cdrisk.inputs.spectrum.preprocess import preprocess, running
 
 MIN_POINTS = 500
 MIN_SIGNAL_TO_NOISE = 3.0
-# A Biotyper's spacing of points, in the root of m/z. The filters' windows are counted in such points.
+# This is a Biotyper's spacing of points, in the root of m/z. The filters' windows are counted in such points.
 USUAL_STEP = 0.0047
 _APEX_HALF, _FOOT_HALF, _NOISE_BLOCK = 5, 15, 1300
 # A smoothed or simulated spectrum has next to no noise, and its every ripple would be a peak.
@@ -30,7 +30,7 @@ class Trace(NamedTuple):
 
 
 def trace_of(mz: Floats, intensity: Floats) -> Trace:
-    """Raises Abstention."""
+    """It raises Abstention for a spectrum that fails quality control."""
     mz, intensity = _thinned(mz, intensity)
     if len(mz) < MIN_POINTS:
         raise Abstention(f"the spectrum has under {MIN_POINTS} points: send the raw one, not a list of peaks")
@@ -64,7 +64,7 @@ def _peaks(mz: Floats, height: Floats) -> Peaks:
 
 
 def _noise(height: Floats, at: np.ndarray) -> Floats:
-    """The median of what the top-hat leaves nearby: most points hold no peak."""
+    """The noise is the median of what the top-hat leaves nearby, as most points hold no peak."""
     blocks = max(len(height) // _NOISE_BLOCK, 1)
     size = len(height) // blocks
     medians = np.median(height[: size * blocks].reshape(blocks, size), axis=1)

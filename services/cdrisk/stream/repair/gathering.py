@@ -77,15 +77,15 @@ class Gathering:
         return bool(record.timestamp / 1000 > (self._now - KEPT).timestamp())
 
     def today(self, patient: Identity) -> Identity:
-        """The id that a stored one now has."""
+        """Gives the id that a stored one now has."""
         patient = moved(patient, self._renamed_before)
         new = self._new_ids.get(patient, ())
         return min(new) if len(new) == 1 else moved(patient, self._renamed)
 
     def merged(self) -> tuple[Patients, Aliases]:
-        """Today's aliases and reversals, once every lab record is read. A renaming is no longer needed as a merge."""
+        """Gives today's aliases and reversals, once every lab record is read. A renaming is no longer a merge."""
         renames = [merge for merge in self._stored_merges if merge.event_id == RENAMED]
-        # As reversals, they cannot take a chart away in a replay.
+        # Renamings are kept as reversals, so that they cannot take a chart away in a takeover.
         reversals = {merge.retired: Reversal(merge, 0) for merge in renames}
         for patient, reversal in self._reversed.items():
             reversals[self.today(patient)] = replace(reversal, merge=self._of_today(reversal.merge))
@@ -97,7 +97,7 @@ class Gathering:
         return replace(merge, retired=self.today(merge.retired), survivor=self.today(merge.survivor))
 
     def charts(self, aliases: Aliases) -> dict[Identity, list[Observation]]:
-        """Of the patients who are still followed."""
+        """Gives the charts of the patients who are still followed."""
         charts: dict[Identity, dict[bytes, Observation]] = defaultdict(dict)
         kept = ((self.today(patient), self._kept(patient, own)) for patient, own in self.stored.items())
         for patient, own in (*self._read.items(), *kept):

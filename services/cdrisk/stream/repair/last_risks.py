@@ -37,7 +37,7 @@ class LastRisks:
             self.announced[patient].discard(series)
 
     def series_of(self, patient: Identity) -> tuple[tuple[str, str, datetime], ...]:
-        """As `ChartUpdate.standing`."""
+        """Gives the patient's standing risks in the form of `ChartUpdate.standing`."""
         return tuple(
             (*series, min((one.collected_at for one in risk.basis), default=risk.as_of))
             for series, risk in self.standing.get(patient, {}).items()
@@ -45,7 +45,7 @@ class LastRisks:
 
 
 def restored(risk: Risk, known: list[Observation]) -> list[Observation]:
-    """A risk's results that are nowhere else. They keep its episode and its alert, and rule out reassurance."""
+    """Gives a risk's results that are nowhere else. They keep its episode and its alert, and rule out reassurance."""
     have = {(one.event_id, one.analyte) for one in known}
     missing = [
         one for one in risk.basis if (one.event_id, one.analyte) not in have and (one.unit or one.analyte in _CHARTED)

@@ -77,7 +77,7 @@ def _check_that_workers_are_stopped(bus: Bus) -> None:
 
 
 def _labs_whole_since(bus: Bus, labs: Offsets, commits: Commits, now: datetime) -> datetime | None:
-    """None if they have lost nothing. Kafka forgets the offsets of a topic that is made anew."""
+    """Gives None if the lab topics have lost nothing. Kafka forgets the offsets of a topic that is made anew."""
     cut = [part for part, first in bus.beginnings(labs).items() if first or part not in commits]
     if not cut:
         return None

@@ -40,7 +40,7 @@ class Rereading:
         self.records = 0
 
     def is_refused(self, record: Record) -> bool:
-        """Whether it has a letter that was not sent again, and so may have left a doubt."""
+        """Says whether the record has a letter that was not sent again, and so may have left a doubt."""
         letter = self._letters.get(source_of(record))
         return letter is not None and not letter.resent_at
 
@@ -56,12 +56,13 @@ class Rereading:
         has_changed = self._revise_letter(record, decoded.refusals[:REFUSALS_KEPT])
         if was_refused and has_changed:
             mark_source(decoded, record, int(self._now.timestamp() * 1000))
-        elif is_resent(record) or decoded.refusals:  # As intake did, so that the chart knows these results already.
+        # Intake marked it so, and the chart knows these results by that mark.
+        elif is_resent(record) or decoded.refusals:
             mark_source(decoded, record, record.timestamp if is_resent(record) else None)
         return decoded
 
     def _revise_letter(self, record: Record, refusals: list[Refusal]) -> bool:
-        """Whether what is wrong with the record has changed."""
+        """Says whether what is wrong with the record has changed."""
         letter, digest = self._letters.get(source_of(record)), blake2b(record.value or b"").digest()
         # The letter of a record that was sent again is that of its last copy.
         if is_resent(record) and self._openings.get(digest):
@@ -86,7 +87,7 @@ def _said(refusals: list[Refusal]) -> list[tuple[str, str]]:
 
 
 def reread(bus: Bus, since: datetime) -> Counter[str]:
-    """Up to where the workers have read. They may keep running, and running this twice changes no answer."""
+    """Reads up to where the workers have read. They may keep running, and running this twice changes no answer."""
     layout = check_topics(bus, [])
     check_naming(bus, read_ledgers(bus), may_rename=False)
     ends = {part: commit.offset for part, commit in bus.committed().items() if part.topic in bus.settings.lab_topics}
