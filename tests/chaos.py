@@ -199,7 +199,7 @@ def run(cluster, folder, events, faults, seed, timeout=10, command=CDRISK):
             getattr(chaos, kind)()
             print(f", all at work {chaos.recover():.0f} s after the cluster was healthy", flush=True)
         risks, observations = pipeline.drain(900), pipeline.records("observations")
-        inputs = Counter(update["event_id"] for update in pipeline.read("observations") if not update["via"])
+        inputs = Counter(update["event_id"] for update in pipeline.updates() if "via" not in update)
         letters = Counter((letter["partition"], letter["offset"]) for letter in pipeline.read("dead_letters"))
 
     feed = [one for one, _ in load.sent]

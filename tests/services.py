@@ -126,6 +126,9 @@ class Pipeline:
     def read(self, topic):
         return [json.loads(record.value) for record in self.records(topic) if record.value]
 
+    def updates(self):
+        return [update for record in self.read("observations") for update in record["updates"]]
+
     def is_drained(self):
         assert any(worker.process.poll() is None for worker in self.workers), self.workers[-1].text
         with closing(self.bus.admin()) as admin, suppress(KafkaError):  # A broker that is still starting.

@@ -74,9 +74,7 @@ def test_rereading_after_a_code_is_mapped_charts_its_results_and_doubles_no_lett
     assert standing(risks) == [("GENHOSP|A123", "severe"), ("TEST|B", "severe")]
     assert [one for one in idsa(risks) if one[0] == "B"] == [one for one in idsa(before) if one[0] == "B"]
     assert any(
-        one["analyte"] == "crp" and one.get("value") == 40
-        for u in pipeline.read("observations")
-        for one in u["observations"]
+        one["analyte"] == "crp" and one.get("value") == 40 for u in pipeline.updates() for one in u["observations"]
     )
     said, again = reread()
     assert ("Closed 0 dead letters, and opened 0" in said, again) == (True, risks)
@@ -131,7 +129,7 @@ def test_more_letters_than_one_transaction_takes_are_each_sent_again_once(pipeli
     assert "Sent 0 " in pipeline.run("dead-letters", "resend").stderr
     assert len(set(idsa(pipeline.drain()))) == count
     # Each left a doubt the first time, and its result the second.
-    assert len(pipeline.read("observations")) == 2 * count
+    assert len(pipeline.updates()) == 2 * count
 
 
 def test_a_record_that_was_sent_again_has_one_letter_after_a_rereading(pipeline):

@@ -145,7 +145,11 @@ def test_a_merge_crosses_partitions_and_outlives_a_restart_and_retention(pipelin
     assert [label for patient, label, _ in risks if patient == "B"] == ["severe", "withdrawn"]
 
     worker.stop()
-    [retired] = {record.partition for record in pipeline.records("observations") if record.key == b"TEST|B"}
+    [retired] = {
+        record.partition
+        for record in pipeline.records("observations")
+        if b'"patient":{"patient_id":"B"' in record.value
+    }
     ends = pipeline.bus.ends(pipeline.settings.observations_topic)
     with pipeline.bus.admin() as admin:
         admin.delete_records({part: end for part, end in ends.items() if part.partition == retired})

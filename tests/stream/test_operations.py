@@ -93,7 +93,7 @@ def test_state_from_a_newer_release_stops_the_worker_and_foreign_records_do_not(
     pipeline.send([b"junk"], pipeline.settings.observations_topic)
     pipeline.drain()
     assert [letter["topic"] for letter in pipeline.read("dead_letters")] == [pipeline.settings.observations_topic]
-    pipeline.send([{"format_version": 2}], pipeline.settings.observations_topic)
+    pipeline.send([{"format_version": 3}], pipeline.settings.observations_topic)
     stops_saying(worker, "newer release")
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import json
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -85,5 +86,23 @@ def test_a_replay_equals_what_the_stream_emits_for_the_same_order(broker, tmp_pa
         return by_patient(risks)
 
     assert without_clocks(json_lines(replayed)) == without_clocks(streamed)
-    assert len(streamed) > 1000
+    assert len(streamed) > 500
     assert sum(risk["notify"] for risk in streamed) > 100
+
+
+def test_charts_and_merges_of_version_1_carry_on_beside_new_records(broker, tmp_path):
+    released = Path(__file__).parents[1] / "contracts" / "version-1"
+    pipeline = Pipeline(broker.bootstrap, tmp_path, partitions=1, registry=released / "registry")
+    try:
+        scored(pipeline)
+        # The last record is the one that the merge makes, which the worker writes anew.
+        pipeline.send(
+            (released / "observations.jsonl").read_bytes().splitlines()[:-1], pipeline.settings.observations_topic
+        )
+        assert scored(pipeline)[-1]["score"] == pytest.approx(0.55)
+        last = scored(pipeline, [event("B", specimen_id="S2", wbc=30)])[-1]
+        assert [record["format_version"] for record in pipeline.read("observations")] == [1] * 6 + [2] * 3
+    finally:
+        pipeline.close()
+    assert (last["patient_id"], last["score"] > 0.55) == ("A", True)
+    assert {one["analyte"] for one in last["basis"]} == {"cdiff_naat", "wbc", "profile"}

@@ -47,7 +47,7 @@ def test_a_record_of_too_many_events_is_refused_and_its_partition_goes_on(pipeli
     assert idsa(pipeline.drain()) == [("AFTER", "severe", False)]
     letters = sorted((letter["offset"], letter["reason"]) for letter in pipeline.read("dead_letters"))
     assert letters == [(0, "too_large"), (1, "too_large")]
-    assert len(pipeline.records("observations")) == most + 1
+    assert len(pipeline.updates()) == most + 1
     assert worker.metric("cdrisk_session_restarts_total") == 0
 
 
@@ -56,7 +56,7 @@ def test_a_backlog_of_heavy_records_is_taken_a_few_at_a_time(pipeline):
     worker = pipeline.worker("--stage", "intake")
     wait_for(lambda: worker.metric("cdrisk_inputs_total", outcome="used") == 13, 180)
     assert pipeline.read("dead_letters") == []
-    assert len(pipeline.records("observations")) == 12 * limits.EVENTS_PER_RECORD + 1
+    assert len(pipeline.updates()) == 12 * limits.EVENTS_PER_RECORD + 1
 
 
 def taken(pace, records=100_000):

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from cdrisk.clinical.charts.chart import Chart
 from cdrisk.clinical.charts.standing import Window
-from cdrisk.clinical.charts.versions import has_value
+from cdrisk.clinical.charts.versions import has_value, is_plain
 from cdrisk.clinical.subjects import in_time
 from cdrisk.contracts.observations import UNDATED, Observation
 
@@ -41,24 +41,27 @@ def needed_for(pick: Pick, results: list[Observation]) -> list[Observation]:
 
 def lowest(results: list[Observation]) -> Observation | None:
     labs = [one for one in results if one.value is not None]
-    return min(labs, key=lambda one: (bounds(one)[1], in_time(one))) if labs[1:] else next(iter(labs), None)
+    return min(labs, key=lambda one: (bounds(one)[1], in_time(one)), default=None)
 
 
 def peak(results: list[Observation]) -> Pick:
-    if len(results) == 1 and results[0].value is not None and not results[0].doubt:
-        return Pick((results[0],))
     labs = [one for one in results if one.value is not None]
-    if not labs:
-        return Pick((), _doubts(results))
+    if len(labs) <= 1:
+        return Pick(tuple(labs), _doubts(results))
     each = list(map(bounds, labs))
     top = max(each)
-    highest = min((one for one, own in zip(labs, each, strict=True) if own == top), key=in_time)
+    highest = labs[each.index(top)]
+    if each.count(top) > 1:
+        highest = min((one for one, own in zip(labs, each, strict=True) if own == top), key=in_time)
     rivals = [one for one, (_, high) in zip(labs, each, strict=True) if high > top[0] and one is not highest]
     rivals.sort(key=lambda one: (-bounds(one)[1], in_time(one)))
     return Pick((highest, *rivals[:RIVALS_KEPT]), _doubts(results))
 
 
 def nearest(results: list[Observation], anchor: datetime) -> Pick:
+    if len(results) == 1 and is_plain(results[0]):
+        return Pick((results[0],))
+
     def distance(one: Observation) -> timedelta:
         return timedelta() if one.collected_at == UNDATED else abs(one.collected_at - anchor)
 
@@ -72,7 +75,8 @@ def nearest(results: list[Observation], anchor: datetime) -> Pick:
 
 
 def _doubts(results: list[Observation]) -> tuple[Observation, ...]:
-    return tuple(sorted([one for one in results if one.doubt], key=in_time)[:DOUBTS_KEPT])
+    doubts = [one for one in results if one.doubt]
+    return tuple(sorted(doubts, key=in_time)[:DOUBTS_KEPT]) if doubts else ()
 
 
 def bounds(observation: Observation) -> tuple[float, float]:

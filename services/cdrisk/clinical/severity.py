@@ -30,8 +30,8 @@ class Signs(Struct, frozen=True, gc=False):
 def signs_of(chart: Chart, episode: Subject) -> Signs:
     window = episode.anchor - LEAD_IN, episode.reach or episode.anchor
     counts = labs_within(chart, WBC, window)
-    peaks, low = {WBC: peak(counts), CREATININE: peak(labs_within(chart, CREATININE, window))}, lowest(counts)
-    return Signs(peaks, low if low and bounds(low)[1] < LOW_WBC else None)
+    low = lowest([one for one in counts if bounds(one)[1] < LOW_WBC])
+    return Signs({WBC: peak(counts), CREATININE: peak(labs_within(chart, CREATININE, window))}, low)
 
 
 def _meets_limit(analyte: str, pick: Pick) -> bool:
