@@ -105,4 +105,4 @@ def test_charts_and_merges_of_version_1_carry_on_beside_new_records(broker, tmp_
     finally:
         pipeline.close()
     assert (last["patient_id"], last["score"] > 0.55) == ("A", True)
-    assert {one["analyte"] for one in last["basis"]} == {"cdiff_naat", "wbc", "profile"}
+    assert {one["analyte"] for one in last["basis"]} == {"cdiff_naat", "wbc", "creatinine", "profile"}
