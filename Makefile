@@ -49,7 +49,7 @@ bench: .venv/dev ## Measure cdrisk beside its peers (ONLY="stream requests" for 
 	$(BIN)/python -m bench $(ONLY)
 
 models: .venv/dev ## Add a new version of each shipped model, from the public cohorts (ONLY="cdi-severity" for some)
-	$(BIN)/python -m cdrisk.training.shipped --cohorts $(DATA)/cohorts $(ONLY)
+	$(BIN)/python -m tools.shipped_models --cohorts $(DATA)/cohorts $(ONLY)
 
 schemas: .venv/dev ## Regenerate schemas/
 	$(BIN)/python -m tools.schemas

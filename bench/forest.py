@@ -5,9 +5,9 @@ from pathlib import Path
 
 import joblib
 
-from cdrisk.training.cohort import load_cohort
-from cdrisk.training.modelling.trained import declare, table_of
-from cdrisk.training.recipe import load_recipe
+from cdrisk.training.cohorts.cohort import load_cohort
+from cdrisk.training.fitting.trained import dataset_of, declare
+from cdrisk.training.recipes.recipe import load_recipe
 
 MODEL = "cdi-severity"
 
@@ -16,5 +16,5 @@ def write_forest(folder):
     """The same recipe on the same cohort. The peers are spared its scaling and its calibration."""
     recipe = load_recipe(MODEL)
     cohort = load_cohort(recipe, Path(os.environ["CDRISK_TEST_DATA"]) / "cohorts")
-    table = table_of(cohort, declare(cohort, cohort.testable)).rows(cohort.testable)
+    table = dataset_of(cohort, declare(cohort, cohort.testable)).rows(cohort.testable)
     joblib.dump(recipe.learner.fit(table, recipe.seed)._model, folder / "forest.joblib")

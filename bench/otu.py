@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cdrisk.training.otu.files import read_fasta, write_fasta, write_rows
+from cdrisk.research.otu.files import read_fasta, write_fasta, write_rows
 
 DATA = Path(os.environ.get("CDRISK_TEST_DATA", Path(__file__).parents[2] / "shared"))
 CORES = len(os.sched_getaffinity(0))

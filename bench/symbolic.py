@@ -18,8 +18,8 @@ from threadpoolctl import threadpool_limits
 
 from bench.harness import PEERS, print_table, scratch
 from bench.peer_env import peer_python
+from cdrisk.training.fitting.dataset import Dataset
 from cdrisk.training.learners.symbolic import LEARNER
-from cdrisk.training.table import Table
 from tests.conftest import DATA
 
 SPLITS = 3
@@ -60,7 +60,7 @@ def our_curve(x, unseen_x, y, unseen_y, seed):
     curve = []
     for generations in GENERATIONS:
         start = time.process_time()
-        fitted = DEFAULT.model_copy(update={"generations": generations}).fit(Table.plain(x, y), seed)
+        fitted = DEFAULT.model_copy(update={"generations": generations}).fit(Dataset.plain(x, y), seed)
         curve.append((time.process_time() - start, roc_auc_score(unseen_y, fitted.margins(unseen_x)[:, 0])))
     return curve
 

@@ -7,15 +7,15 @@ import numpy as np
 import pytest
 
 from cdrisk.models.registry import Registry
-from cdrisk.training.cohort import load_cohort
-from cdrisk.training.evaluation.hipca_paper import at_the_nominal_limit
+from cdrisk.training.cards.hipca_paper import at_the_nominal_limit
+from cdrisk.training.cohorts.cohort import load_cohort
 from cdrisk.training.evaluation.metrics import auroc
-from cdrisk.training.evaluation.validation import Trial, plan
-from cdrisk.training.modelling.trained import Trained, declare, table_of
-from cdrisk.training.recipe import built_in_names, load_recipe
-from cdrisk.training.recipe_parts import Validation
-from cdrisk.training.shipped import ACTIVE, INACTIVE
+from cdrisk.training.evaluation.validation import SplitRunner, plan
+from cdrisk.training.fitting.trained import TrainedModel, dataset_of, declare
+from cdrisk.training.recipes.parts import Validation
+from cdrisk.training.recipes.recipe import built_in_names, load_recipe
 from cdrisk.training.study import run_study
+from tools.shipped_models import ACTIVE, INACTIVE
 
 
 def shipped(name):
@@ -27,8 +27,8 @@ def test_a_shipped_model_is_what_its_recipe_gives_on_every_row(cohorts, name):
     recipe, model = load_recipe(name), shipped(name)
     cohort = load_cohort(recipe, cohorts)
     specs = declare(cohort, cohort.labelled)
-    trained = Trained.fit(recipe.learner, recipe.decision, cohort, cohort.labelled, specs, recipe.seed)
-    table = table_of(cohort, specs).rows(cohort.testable)
+    trained = TrainedModel.fit(recipe.learner, recipe.decision, cohort, cohort.labelled, specs, recipe.seed)
+    table = dataset_of(cohort, specs).rows(cohort.testable)
     assert cohort.sha256 == model.manifest.data_sha256
     assert model.run(table.x)[0] == pytest.approx(trained.scores(table), abs=1e-5)
     assert model.manifest.threshold == pytest.approx(trained.rule.threshold, abs=1e-4)
@@ -48,8 +48,11 @@ def test_severity_is_foretold_from_a_profile_and_not_once_the_labels_are_shuffle
     cohort, random = load_cohort(recipe, cohorts), np.random.default_rng(0)
 
     def mean_auroc():
-        trial, splits = Trial(cohort, [recipe.learner], recipe.decision), plan(Validation(repeats=1), cohort, 1).splits
-        return np.mean([auroc(one.scores, cohort.y[one.rows]) for [one] in map(trial, splits)])
+        runner, splits = (
+            SplitRunner(cohort, [recipe.learner], recipe.decision),
+            plan(Validation(repeats=1), cohort, 1).splits,
+        )
+        return np.mean([auroc(one.scores, cohort.y[one.rows]) for [one] in map(runner, splits)])
 
     assert mean_auroc() > 0.64
     shuffled = []

@@ -7,8 +7,8 @@ from click.testing import CliRunner
 from cdrisk.cli.main import cdrisk
 from cdrisk.clinical.wording.phrases import analyte_title
 from cdrisk.models.registry import CARD, GRAPH, Registry
-from cdrisk.training.shipped import ACTIVE, INACTIVE
 from tests.support import event, json_lines, write_events
+from tools.shipped_models import ACTIVE, INACTIVE
 
 REGISTRY = Registry()
 LAB_MODELS = ["cdi-severity-formula", "cdi-severity-fused"]

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from cdrisk.training.table import Table
+from cdrisk.training.fitting.dataset import Dataset
 
 GENERA = ["Bacteroides", "Blautia", "Enterococcus", "Escherichia", "Faecalibacterium", "Veillonella"]
 
@@ -73,4 +73,4 @@ def markers(rows=150, width=6, classes=2, seed=0, effect=1.2):
     random = np.random.default_rng(seed)
     y = random.permutation(np.arange(rows) % classes)
     x = random.normal(size=(rows, width)) + effect * y[:, None] * (np.arange(width) < 2)
-    return Table.plain(np.exp(x), y, "amount")
+    return Dataset.plain(np.exp(x), y, "amount")

@@ -13,19 +13,19 @@ from cdrisk.engine.predictions import predict
 from cdrisk.inputs.rows import Rows
 from cdrisk.models.model import DamagedModel, Model
 from cdrisk.models.registry import CARD, GRAPH
-from cdrisk.training.cohort import load_cohort
-from cdrisk.training.evaluation.validation import Trial, plan
-from cdrisk.training.exporting.export import export
+from cdrisk.training.cohorts.cohort import load_cohort
+from cdrisk.training.cohorts.simulate import PLANTED
+from cdrisk.training.evaluation.validation import SplitRunner, plan
+from cdrisk.training.export.export import export
+from cdrisk.training.export.publish import publish
+from cdrisk.training.fitting.trained import TrainedModel, dataset_of, declare
 from cdrisk.training.learner import learner_from
-from cdrisk.training.modelling.trained import Trained, declare, table_of
-from cdrisk.training.publish import publish
-from cdrisk.training.recipe import load_recipe
-from cdrisk.training.recipe_parts import Validation
-from cdrisk.training.simulate import PLANTED
+from cdrisk.training.recipes.parts import Validation
+from cdrisk.training.recipes.recipe import load_recipe
 from cdrisk.training.study import run_study
 from tests.support import event, json_lines, run_cdrisk, write_events
+from tests.training.learners.test_learners import FOREST, LEARNERS
 from tests.training.made_up import edit, edit_samples, write_cohort
-from tests.training.test_learners import FOREST, LEARNERS
 
 
 def test_one_command_goes_from_files_to_a_model_that_serves_the_scores_it_was_validated_on(recipe, registry, tmp_path):
@@ -48,7 +48,7 @@ def test_one_command_goes_from_files_to_a_model_that_serves_the_scores_it_was_va
     done = run_cdrisk("score", write_events(tmp_path / "events.jsonl", events), "--registry", registry.root, "--json")
     served = {risk["patient_id"]: risk["probability"] for risk in json_lines(done.stdout)}
     study = run_study(load_recipe(recipe))
-    expected = study.trained.scores(table_of(study.cohort, study.trained.specs))[:30, 0]
+    expected = study.trained.scores(dataset_of(study.cohort, study.trained.specs))[:30, 0]
     assert [served[patient] for patient in labs.sample_id] == pytest.approx(expected, abs=1e-5)
 
 
@@ -77,12 +77,12 @@ def test_no_prediction_depends_on_the_labels_of_the_patients_tested(recipe):
     described = load_recipe(recipe)
     cohort = load_cohort(described)
     split = plan(Validation(), cohort, 1).splits[0]
-    trial = Trial(
+    runner = SplitRunner(
         cohort, [learner_from(LEARNERS[name]) for name in ("search", "selected", "tuned")], described.decision
     )
-    before = trial(split)
+    before = runner(split)
     cohort.y[split.test] ^= 1
-    for one, other in zip(before, trial(split), strict=True):
+    for one, other in zip(before, runner(split), strict=True):
         assert (one.scores == other.scores).all()
         assert (one.calls == other.calls).all()
 
@@ -140,7 +140,7 @@ def test_the_card_needs_nothing_outside_and_keeps_markup_as_text(recipe, registr
 def test_golden_rows_are_nobodys_and_catch_a_runtime_that_answers_differently(recipe):
     exported = export(run_study(load_recipe(recipe)))
     golden = exported.manifest.golden
-    assert not any(np.isclose(exported.table.x[:, :3], row.features[:3]).all(axis=1).any() for row in golden)
+    assert not any(np.isclose(exported.dataset.x[:, :3], row.features[:3]).all(axis=1).any() for row in golden)
     drifted = [golden[0].model_copy(update={"scores": [golden[0].scores[0] + 1e-4]})]
     with pytest.raises(DamagedModel, match="golden"):
         Model(exported.manifest.model_copy(update={"golden": drifted}), exported.graph).verify()
@@ -149,7 +149,7 @@ def test_golden_rows_are_nobodys_and_catch_a_runtime_that_answers_differently(re
 def test_a_score_on_the_cut_off_alerts_in_validation_and_in_serving_alike(recipe):
     study = run_study(load_recipe(recipe))
     exported, rule = export(study), study.trained.rule
-    row = exported.table.x[:1]
+    row = exported.dataset.x[:1]
     score = Model(exported.manifest, exported.graph).run(row)[0][0, 0]
     for threshold, label in ((score, "severe"), (np.nextafter(score, 1), "mild")):
         model = Model(exported.manifest.model_copy(update={"threshold": threshold}), exported.graph)
@@ -168,7 +168,7 @@ def test_the_order_in_which_a_recipe_lists_classes_changes_no_answer(tmp_path, o
             )
         edit(recipe, 'adverse = "severe"', f'adverse = "bacterial"\nclasses = {{ {", ".join(classes)} }}')
         exported = export(run_study(load_recipe(recipe)))
-        worst = exported.table.x[exported.table.x[:, 0].argmax()]
+        worst = exported.dataset.x[exported.dataset.x[:, 0].argmax()]
         answers += predict(Model(exported.manifest, exported.graph), worst[None], [Rows()])
     assert [answer.label for answer in answers] == ["bacterial", "bacterial"]
     assert answers[0].score == pytest.approx(answers[1].score, abs=0.03)
@@ -178,7 +178,7 @@ def test_the_order_in_which_a_recipe_lists_classes_changes_no_answer(tmp_path, o
 @pytest.mark.parametrize("zipmap", [True, False])
 def test_a_classifier_that_gives_a_label_and_then_probabilities_is_refused_not_misread(recipe, registry, zipmap):
     exported = export(run_study(load_recipe(recipe)))
-    x, y = exported.table.x, np.array(["viral", "bacterial"])[exported.table.y]
+    x, y = exported.dataset.x, np.array(["viral", "bacterial"])[exported.dataset.y]
     types = [("features", DoubleTensorType([None, x.shape[1]]))]
     graph = to_onnx(DecisionTreeClassifier().fit(x, y), initial_types=types, options={"zipmap": zipmap})
     with pytest.raises(DamagedModel, match="its graph does not run"):
@@ -189,8 +189,10 @@ def used_features(name, learner):
     recipe = load_recipe(name)
     cohort = load_cohort(recipe)
     specs = declare(cohort, cohort.labelled)
-    trained = Trained.fit(learner_from(learner or recipe.learner), recipe.decision, cohort, cohort.labelled, specs, 1)
-    return {table_of(cohort, specs).names[column] for column in trained.fitted.used}
+    trained = TrainedModel.fit(
+        learner_from(learner or recipe.learner), recipe.decision, cohort, cohort.labelled, specs, 1
+    )
+    return {dataset_of(cohort, specs).names[column] for column in trained.fitted.used}
 
 
 def planted(kind):

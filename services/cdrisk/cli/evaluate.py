@@ -3,10 +3,10 @@ from pathlib import Path
 import click
 import orjson
 
-from cdrisk.cli.options import EXISTING_FILE, json_option, registry_option, settings_with
+from cdrisk.cli.options import EXISTING_FILE, json_option, registry_option
 from cdrisk.cli.output import say, write_lines, write_table
 from cdrisk.cli.train import MADE_UP, announce, cohorts_option, promote_option
-from cdrisk.models.registry import CARD, GRAPH, Registry
+from cdrisk.library import training
 
 
 @click.command()
@@ -21,7 +21,9 @@ from cdrisk.models.registry import CARD, GRAPH, Registry
 @promote_option
 @registry_option
 @json_option
+@click.pass_obj
 def evaluate(
+    config: Path | None,
     model: str,
     recipe: str | None,
     cohorts: Path | None,
@@ -41,43 +43,27 @@ def evaluate(
         raise click.UsageError("--promote goes with --recalibrate.")
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise click.UsageError("--report names an .html file.")
-    from cdrisk.training.cards.sections import figures
-    from cdrisk.training.cohort import load_cohort
-    from cdrisk.training.evaluation.results import rounded
-    from cdrisk.training.recipe import load_recipe
-    from cdrisk.training.site import recalibration
-    from cdrisk.training.site.from_cohort import evaluate_on_cohort
-    from cdrisk.training.site.from_risks import evaluate_risks
-    from cdrisk.training.site.report import site_report
-
-    settings = settings_with(registry=registry)
-    store = Registry(settings.registry)
-    name, version = store.resolve(model)
-    loaded, graph = store.load(name, version), store.files(name, version)[GRAPH]
-    is_index = recalibration.is_index(graph)
-    if risks and outcomes:
-        evaluation = evaluate_risks(loaded.manifest, is_index, risks, outcomes, consecutive)
-    else:
-        described = load_recipe(str(recipe))
-        evaluation = evaluate_on_cohort(loaded, is_index, described, load_cohort(described, cohorts, settings))
-
-    performance = evaluation.performance
-    counts = dict(zip(performance.classes, performance.counts.tolist(), strict=True))
-    say(f"{name}@{version} on {', '.join(f'{count} {label}' for label, count in counts.items())}.")
-    if evaluation.is_synthetic:
+    found = training.evaluate(
+        model,
+        cohort=recipe,
+        cohorts=cohorts,
+        risks=risks,
+        outcomes=outcomes,
+        consecutive=consecutive,
+        registry=registry,
+        config=config,
+    )
+    say(f"{found.name}@{found.version} on {', '.join(f'{count} {label}' for label, count in found.counts.items())}.")
+    if found.is_synthetic:
         say(MADE_UP)
-    for reason, count in evaluation.left_out.items():
+    for reason, count in found.left_out.items():
         say(f"Left out: {count} with {reason}.")
     if as_json:
-        facts = {"name": name, "version": version, "counts": counts, "left_out": evaluation.left_out}
-        write_lines([orjson.dumps(facts | {"metrics": {"summary": evaluation.summary} | rounded(performance)})])
+        shown = ("name", "version", "counts", "left_out", "metrics")
+        write_lines([orjson.dumps({name: getattr(found, name) for name in shown})])
     else:
-        write_table(
-            ["Figure", "Value (95% interval)"],
-            (list(map(str, row)) for row in figures(performance, loaded.manifest).rows),
-        )
+        write_table(["Figure", "Value (95% interval)"], found.figures_as_text())
     if report:
-        report.write_bytes(site_report(evaluation))
+        found.write_report(report)
     if recalibrate:
-        manifest, graph = recalibration.recalibrate(evaluation, graph)
-        announce(store.publish(manifest, graph, {CARD: site_report(evaluation, manifest)}), store, promote, as_json)
+        announce(found.recalibrate(promote=promote), promote, as_json)

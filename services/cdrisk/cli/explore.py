@@ -15,11 +15,11 @@ from cdrisk.contracts.errors import CdriskError
 @click.option("--out", type=FOLDER, help="For report.html and tables/. Default: explore-NAME, after the recipe.")
 def explore(recipe: str, cohorts: Path | None, out: Path | None) -> None:
     """Report on the cohort of RECIPE, a TOML file or a built-in name, and print what could flatter a model."""
-    from cdrisk.training.cohort import load_cohort
-    from cdrisk.training.explore import report
-    from cdrisk.training.explore.view import View
-    from cdrisk.training.publish import RULES
-    from cdrisk.training.recipe import load_recipe
+    from cdrisk.research.explore import report
+    from cdrisk.research.explore.frames import CohortFrames
+    from cdrisk.training.cohorts.cohort import load_cohort
+    from cdrisk.training.recipes.recipe import load_recipe
+    from cdrisk.training.rules import RULES
 
     if recipe in RULES:
         raise CdriskError(f"{recipe} is a fixed rule, so it has no cohort to explore.")
@@ -27,8 +27,8 @@ def explore(recipe: str, cohorts: Path | None, out: Path | None) -> None:
     out = out or Path(f"explore-{loaded.name}")
     if out.exists() and any(out.iterdir()) and not (out / report.TABLES / "hazards.csv").exists():
         raise CdriskError(f"{out} holds something other than an earlier report. Name a new folder with --out.")
-    made = report.explore(View(loaded, load_cohort(loaded, cohorts, settings_with())), progress)
+    made = report.explore(CohortFrames(loaded, load_cohort(loaded, cohorts, settings_with())), progress)
     made.save(out)
-    for hazard in made.tables["hazards"]["text"]:
-        click.echo(textwrap.fill(printable(hazard), 100, initial_indent="! ", subsequent_indent="  "))
+    for caution in made.tables["hazards"]["text"]:
+        click.echo(textwrap.fill(printable(caution), 100, initial_indent="! ", subsequent_indent="  "))
     say(f"The report is {out / report.PAGE}, with {len(made.tables)} tables in {out / report.TABLES}")

@@ -8,8 +8,8 @@ import click
 from cdrisk.cli.options import EXISTING_FILE, FOLDER
 from cdrisk.cli.output import progress, say, write_table
 from cdrisk.contracts.errors import CdriskError
-from cdrisk.training.otu import runs
-from cdrisk.training.otu.reference import Reference
+from cdrisk.research.otu import runs
+from cdrisk.research.otu.reference import Reference
 
 _SHARED_OPTIONS = (
     click.argument("fasta", required=False, type=EXISTING_FILE),

@@ -1,14 +1,11 @@
-from importlib import import_module
 from pathlib import Path
 
 import click
 import orjson
 
-from cdrisk.cli.options import json_option, registry_option, settings_with
+from cdrisk.cli.options import json_option, registry_option
 from cdrisk.cli.output import printable, progress, say, write_lines, write_table
-from cdrisk.contracts.errors import CdriskError
-from cdrisk.contracts.manifest import Manifest
-from cdrisk.models.registry import CARD, Registry
+from cdrisk.library import training
 
 MADE_UP = "The patients are made up, so these figures check the method and are not performance."
 
@@ -28,7 +25,9 @@ promote_option = click.option("--promote", is_flag=True, help="Also make the new
 @click.option("--jobs", type=click.IntRange(1, 256), help="Processes. Default: all cores, if the work is long.")
 @promote_option
 @json_option
+@click.pass_obj
 def train(
+    config: Path | None,
     recipe: str,
     cohorts: Path | None,
     registry: Path | None,
@@ -39,40 +38,36 @@ def train(
 ) -> None:
     """Validate, fit and publish RECIPE: a TOML file, or a built-in name such as cdi-severity."""
     from cdrisk.training.cards.page import cell_text
-    from cdrisk.training.publish import RULES, publish
-    from cdrisk.training.recipe import load_recipe
-    from cdrisk.training.study import run_study
 
-    settings = settings_with(registry=registry)
-    store = Registry(settings.registry)
-    store.writable()
-    if recipe in RULES:
-        announce(import_module(RULES[recipe]).build(store), store, promote, as_json)
-        return
-    loaded = load_recipe(recipe)
-    if promote and loaded.cohort.is_synthetic:
-        raise CdriskError("A model of synthetic data cannot be promoted. Leave out --promote.")
-    study = run_study(loaded, cohorts, site=settings, quick=quick, jobs=jobs, progress=progress, say=say)
-    manifest = publish(study, store)
-    if study.evidence == "synthetic":
+    published = training.train(
+        recipe,
+        cohorts=cohorts,
+        registry=registry,
+        quick=quick,
+        jobs=jobs,
+        promote=promote,
+        config=config,
+        progress=progress,
+        on_warning=say,
+    )
+    if published.manifest.evidence == "synthetic":
         say(MADE_UP)
-    for result in () if as_json else (*study.internal, *study.external):
-        table = result.comparison()
+    for validation in () if as_json else published.validations:
+        table = validation.comparison()
         click.echo(f"\n{printable(table.title)}. {printable(table.note)}")
         write_table(table.header, ([cell_text(cell) for cell in row] for row in table.rows))
-    announce(manifest, store, promote, as_json)
+    announce(published, promote, as_json)
 
 
-def announce(manifest: Manifest, store: Registry, promote: bool, as_json: bool) -> None:
-    name, version = manifest.name, manifest.version
+def announce(published: training.PublishedModel, is_promoted: bool, as_json: bool) -> None:
+    manifest, name, version = published.manifest, published.name, published.version
     if as_json:
         shown = {"name", "version", "evidence", "formula", "metrics"}
         write_lines([orjson.dumps(manifest.model_dump(mode="json", include=shown))])
     elif manifest.formula:
         click.echo(f"\n{printable(manifest.formula)}")
-    say(f"\nPublished {name} version {version}. Its card: {store.root / name / version / CARD}")
-    if promote:
-        store.promote(name, version)
+    say(f"\nPublished {name} version {version}. Its card: {published.card}")
+    if is_promoted:
         say("It is active.")
     elif manifest.evidence != "synthetic":
-        say(f"To make it serve: cdrisk models promote {name}@{version} --registry {store.root}")
+        say(f"To make it serve: cdrisk models promote {name}@{version} --registry {published.registry}")

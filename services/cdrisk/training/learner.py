@@ -2,26 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Annotated, Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, SerializeAsAny
 
 from cdrisk.contracts.arrays import Floats
 from cdrisk.training.arrays import Bools, Ints
-from cdrisk.training.graph import Value
-from cdrisk.training.plugins import plugin
-from cdrisk.training.table import Table
-
-
-class Exhibit(NamedTuple):
-    """A table for the model card. `plot` names two numeric columns to draw, x then y."""
-
-    title: str
-    header: list[str]
-    rows: list[list[str | float]]
-    note: str = ""
-    plot: tuple[str, str] | None = None
+from cdrisk.training.cards.table import CardTable
+from cdrisk.training.export.graph import Value
+from cdrisk.training.fitting.dataset import Dataset
+from cdrisk.training.recipes.plugins import plugin
 
 
 class Fitted(ABC):
@@ -50,10 +41,10 @@ class Fitted(ABC):
         """The score in words, once the margin is calibrated with these."""
         return None
 
-    def exhibits(self) -> list[Exhibit]:
+    def card_tables(self) -> list[CardTable]:
         return []
 
-    def promises(self, width: int) -> tuple[Floats, Bools]:
+    def limits_and_rising(self, width: int) -> tuple[Floats, Bools]:
         """`limits` and `rising`, spelt out for every column."""
         limits = np.repeat([[-np.inf], [np.inf]], width, axis=1) if self.limits is None else self.limits
         return limits, np.zeros(width, bool) if self.rising is None else self.rising
@@ -82,7 +73,7 @@ class Learner(BaseModel, ABC):
     select: Selection | None = None
 
     @abstractmethod
-    def fit(self, table: Table, seed: int) -> Fitted:
+    def fit(self, dataset: Dataset, seed: int) -> Fitted:
         """The same table and seed give the same fit. Every class has rows. Uses one core."""
 
     @property
@@ -102,6 +93,14 @@ def learner_from(written: Any) -> Any:
 
 
 AnyLearner = Annotated[SerializeAsAny[Learner], BeforeValidator(learner_from)]
+
+
+def by_heading(learners: list[Learner]) -> dict[str, Learner]:
+    """A heading that is already taken gets the learner's number."""
+    named: dict[str, Learner] = {}
+    for n, learner in enumerate(learners):
+        named[f"{learner.heading} ({n + 1})" if learner.heading in named else learner.heading] = learner
+    return named
 
 
 def by_occlusion(

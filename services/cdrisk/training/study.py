@@ -1,7 +1,6 @@
 """A recipe carried out: validated on held-out patients, then fitted to them all."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from itertools import islice
 from pathlib import Path
 
@@ -10,24 +9,19 @@ from threadpoolctl import threadpool_limits
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.site import Site
 from cdrisk.training.arrays import Ints
-from cdrisk.training.checks import cautions, check_cohort, check_recipe
-from cdrisk.training.cohort import Cohort, load_cohort, load_external
-from cdrisk.training.evaluation.performance import Performance, Round
-from cdrisk.training.evaluation.results import Result, Study
-from cdrisk.training.evaluation.validation import Trial, plan, predicted, run_splits
-from cdrisk.training.exporting.promises import check_floors
-from cdrisk.training.learner import Learner, learner_from
-from cdrisk.training.modelling.trained import Trained, declare, table_of
-from cdrisk.training.recipe import Recipe
-
-Progress = Callable[[str, int], AbstractContextManager[Callable[[int], None]]]
+from cdrisk.training.cohorts.cohort import Cohort, load_cohort, load_external
+from cdrisk.training.evaluation.performance import Performance, Predictions
+from cdrisk.training.evaluation.results import Study, ValidationResult
+from cdrisk.training.evaluation.validation import SplitRunner, plan, predicted, run_splits
+from cdrisk.training.export.guarantees import check_floors
+from cdrisk.training.fitting.trained import TrainedModel, dataset_of, declare
+from cdrisk.training.learner import by_heading, learner_from
+from cdrisk.training.progress import Progress, no_progress
+from cdrisk.training.recipes.checks import cautions, check_cohort, check_recipe
+from cdrisk.training.recipes.recipe import Recipe
 
 _QUICK_REPEATS = {"holdout": 5, "folds": 1, "temporal": 1}
 _BASELINES = ({"name": "single-marker", "title": "best single feature"}, {"name": "no-skill", "title": "no skill"})
-
-
-def _unseen(description: str, total: int) -> AbstractContextManager[Callable[[int], None]]:
-    return nullcontext(lambda steps: None)
 
 
 @threadpool_limits.wrap(limits=1)  # type: ignore[untyped-decorator]
@@ -38,7 +32,7 @@ def run_study(
     site: Site | None = None,
     quick: bool = False,
     jobs: int | None = 1,
-    progress: Progress = _unseen,
+    progress: Progress = no_progress,
     say: Callable[[str], None] = lambda message: None,
 ) -> Study:
     """`quick` runs fewer splits. The model itself is the same."""
@@ -47,9 +41,9 @@ def run_study(
     check_cohort(cohort)
     specs = declare(cohort, cohort.labelled)
     check_recipe(recipe, cohort, specs)
-    outside = [table_of(external, specs) for external in externals]
-    for external, table in zip(externals, outside, strict=True):
-        if external.classes != cohort.classes or not table.judged[external.labelled].any():
+    outside = [dataset_of(external, specs) for external in externals]
+    for external, dataset in zip(externals, outside, strict=True):
+        if external.classes != cohort.classes or not dataset.judged[external.labelled].any():
             raise CdriskError(f"{external.title} needs the recipe's classes, and inputs that its model can use.")
     validations = [
         one.model_copy(update={"repeats": min(one.repeats, _QUICK_REPEATS[one.kind])}) if quick else one
@@ -59,29 +53,31 @@ def run_study(
     for message in (*(f"Not tested on: {n} with {why}." for why, n in cohort.left_out().items()), *cautions(cohort)):
         say(message)
 
-    learners = _by_heading([recipe.learner, *recipe.compare, *map(learner_from, _BASELINES)])
+    learners = by_heading([recipe.learner, *recipe.compare, *map(learner_from, _BASELINES)])
     splits = [split for one in plans for split in one.splits]
     with progress(recipe.name, len(splits) + 1) as advance:
         # The whole model first, so that a learner which cannot take this cohort says so at once.
         models = {
-            heading: Trained.fit(learner, recipe.decision, cohort, cohort.labelled, specs, recipe.seed)
+            heading: TrainedModel.fit(learner, recipe.decision, cohort, cohort.labelled, specs, recipe.seed)
             for heading, learner in learners.items()
         }
         published = next(iter(models.values()))
-        check_floors(published.fitted, table_of(cohort, specs))
+        check_floors(published.fitted, dataset_of(cohort, specs))
         advance(1)
         outcomes = []
-        for outcome in run_splits(Trial(cohort, list(learners.values()), recipe.decision), splits, jobs):
+        for outcome in run_splits(SplitRunner(cohort, list(learners.values()), recipe.decision), splits, jobs):
             outcomes.append(outcome)
             advance(1)
 
-    def result(title: str, on: Cohort, tests: list[Ints], rounds: list[list[Round]], by_median: bool = False) -> Result:
+    def result(
+        title: str, on: Cohort, tests: list[Ints], rounds: list[list[Predictions]], by_median: bool = False
+    ) -> ValidationResult:
         """`rounds` is by round, then by learner."""
         performances = {
             heading: Performance(own, on.y, on.groups, on.classes, model.fitted.is_index, by_median)
             for (heading, model), own in zip(models.items(), zip(*rounds, strict=True), strict=True)
         }
-        return Result(title, on, performances, sum(len(set(on.units[test])) for test in tests))
+        return ValidationResult(title, on, performances, sum(len(set(on.replicate_sets[test])) for test in tests))
 
     pending = iter(outcomes)
     internal = [
@@ -95,15 +91,8 @@ def run_study(
         for one in plans
     ]
     external_results = []
-    for on, table in zip(externals, outside, strict=True):
+    for on, dataset in zip(externals, outside, strict=True):
         rows = on.testable
-        rounds = [predicted(on, rows, model.scores(table.rows(rows)), model.rule) for model in models.values()]
+        rounds = [predicted(on, rows, model.scores(dataset.rows(rows)), model.rule) for model in models.values()]
         external_results.append(result(on.title, on, [on.labelled[on.judged[on.labelled]]], [rounds]))
     return Study(recipe, cohort, published, internal, external_results, cautions(cohort), quick)
-
-
-def _by_heading(learners: list[Learner]) -> dict[str, Learner]:
-    named: dict[str, Learner] = {}
-    for n, learner in enumerate(learners):
-        named[f"{learner.heading} ({n + 1})" if learner.heading in named else learner.heading] = learner
-    return named

@@ -3,6 +3,7 @@ import pytest
 
 from cdrisk.inputs.spectrum.preprocess import preprocess
 from tests.formats.spectra.made_up import decoded, observations, samples_of
+from tests.formats.spectra.public import raws
 
 REFERENCES = {
     "cdiff_rt027": "cdiff-spectra/spectra/rt027/0_E1/1",
@@ -13,7 +14,7 @@ REFERENCES = {
 
 
 @pytest.mark.parametrize("name", REFERENCES)
-def test_reading_and_preprocessing_match_maldiquant(name, cohorts, samples, raws):
+def test_reading_and_preprocessing_match_maldiquant(name, cohorts, samples):
     [ours] = raws(cohorts / REFERENCES[name])
     read, processed = (
         np.loadtxt(samples / f"spectra/reference/{name}.{stage}.csv.gz", delimiter=",", skiprows=1).T
@@ -24,7 +25,7 @@ def test_reading_and_preprocessing_match_maldiquant(name, cohorts, samples, raws
     assert np.abs(preprocess(ours.mz, ours.intensity) - processed[1]).max() < 1e-9 * processed[1].max()
 
 
-def test_a_fid_agrees_with_brukers_own_export_of_it(samples, raws):
+def test_a_fid_agrees_with_brukers_own_export_of_it(samples):
     [fid], [export] = raws(samples / "spectra/bruker/serum_A1"), raws(samples / "spectra/mzxml/A1-0_A1.mzXML")
     assert np.abs(fid.mz - export.mz).max() < 1e-3  # The export is in float32.
     assert np.array_equal(fid.intensity, export.intensity)

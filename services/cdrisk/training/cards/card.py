@@ -6,10 +6,11 @@ import numpy as np
 
 from cdrisk.contracts.manifest import Manifest
 from cdrisk.training.cards import plots, sections
+from cdrisk.training.cards.hipca_paper import appendix
 from cdrisk.training.cards.page import Block, Bullets, Heading, Text, page
-from cdrisk.training.evaluation.results import Result, Study
-from cdrisk.training.exporting.export import Export
-from cdrisk.training.learner import Exhibit
+from cdrisk.training.cards.table import CardTable
+from cdrisk.training.evaluation.results import Study, ValidationResult
+from cdrisk.training.export.export import Export
 
 _FEATURES_SHOWN = 15
 
@@ -64,22 +65,20 @@ def _blocks(study: Study, exported: Export) -> Iterator[Block]:
         yield from _result(study, manifest, result, titled=False)
     if recipe.card.published:
         yield Heading("Published figures")
-        yield Exhibit("", ["Source", "Figure"], [list(pair) for pair in recipe.card.published.items()])
+        yield CardTable("", ["Source", "Figure"], [list(pair) for pair in recipe.card.published.items()])
     if recipe.card.appendix:
-        from cdrisk.training.evaluation.hipca_paper import appendix
-
         yield from appendix(study)
 
     yield Heading("Important features")
-    table, effects = exported.table, exported.contributions
+    dataset, effects = exported.dataset, exported.contributions
     sizes = np.abs(effects).mean(axis=0)
     top = np.argsort(-sizes, kind="stable")[: max(1, min(_FEATURES_SHOWN, np.count_nonzero(sizes)))]
-    rises = ((table.x - np.median(table.x, axis=0) > 0) * (effects - effects.mean(axis=0))).sum(axis=0) > 0
-    yield plots.importance([table.names[n] for n in top], sizes[top], rises[top])
+    rises = ((dataset.x - np.median(dataset.x, axis=0) > 0) * (effects - effects.mean(axis=0))).sum(axis=0) > 0
+    yield plots.importance([dataset.names[n] for n in top], sizes[top], rises[top])
     scale = "the index" if study.trained.fitted.is_index else "log-odds"
     yield Text(f"In units of {scale}. They show what the model leans on, not what causes the outcome.")
-    inputs = (cohort.inputs[name].exhibits(specs) for name, specs in study.trained.specs.items())
-    yield from _with_plots([*(one for some in inputs for one in some), *study.trained.fitted.exhibits()])
+    inputs = (cohort.inputs[name].card_tables(specs) for name, specs in study.trained.specs.items())
+    yield from _with_plots([*(one for some in inputs for one in some), *study.trained.fitted.card_tables()])
 
     yield from _limits(manifest, [*recipe.card.limits, *study.cautions])
     yield Heading("Reproducing it")
@@ -89,18 +88,18 @@ def _blocks(study: Study, exported: Export) -> Iterator[Block]:
         ["Data, SHA-256", cohort.sha256],
         ["Largest gap between the graph and the fit, over every row", f"{exported.parity:.1g}"],
     ]
-    yield Exhibit("", ["Recipe", recipe.name], facts)
+    yield CardTable("", ["Recipe", recipe.name], facts)
 
 
-def _result(study: Study, manifest: Manifest, result: Result, *, titled: bool = True) -> Iterator[Block]:
+def _result(study: Study, manifest: Manifest, result: ValidationResult, *, titled: bool = True) -> Iterator[Block]:
     yield result.comparison() if titled else result.comparison()._replace(title="")
     yield plots.curves(result.own, is_consecutive=result.cohort.part.consecutive)
     yield sections.figures(result.own, manifest, study.recipe.decision.number_needed_to_treat)
     yield from sections.subgroups(result.cohort, result.own)
 
 
-def _with_plots(exhibits: Iterable[Exhibit]) -> Iterator[Block]:
-    for exhibit in exhibits:
-        yield exhibit
-        if exhibit.plot:
-            yield plots.of_exhibit(exhibit, *exhibit.plot)
+def _with_plots(card_tables: Iterable[CardTable]) -> Iterator[Block]:
+    for card_table in card_tables:
+        yield card_table
+        if card_table.plot:
+            yield plots.of_card_table(card_table, *card_table.plot)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from cdrisk.training.learner import Exhibit
+from cdrisk.training.cards.table import CardTable
 
 
 class Heading(NamedTuple):
@@ -31,7 +31,7 @@ class Plot(NamedTuple):
     alt: str
 
 
-Block = Heading | Text | Bullets | Plot | Exhibit
+Block = Heading | Text | Bullets | Plot | CardTable
 
 
 def page(title: str, subtitle: str, blocks: Iterable[Block]) -> bytes:
@@ -62,7 +62,7 @@ def _html(block: Block) -> str:
             return "<ul>" + "".join(f"<li>{escape(item)}</li>" for item in items) + "</ul>"
         case Plot(figure, alt):
             return f'<img alt="{escape(alt)}" src="data:image/svg+xml;base64,{_svg(figure)}">'
-        case Exhibit(title, header, rows, note):
+        case CardTable(title, header, rows, note):
             head = "".join(f"<th>{escape(name)}</th>" for name in header)
             body = "\n".join("<tr>" + "".join(f"<td>{escape(cell_text(cell))}</td>" for cell in row) for row in rows)
             table = f'<div class="table"><table><tr>{head}\n{body}</table></div>'

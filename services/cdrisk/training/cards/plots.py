@@ -6,11 +6,11 @@ from matplotlib.figure import Figure
 
 from cdrisk.contracts.arrays import Floats
 from cdrisk.training.cards.page import Plot
+from cdrisk.training.cards.table import CardTable
 from cdrisk.training.evaluation import metrics
 from cdrisk.training.evaluation.performance import Performance
-from cdrisk.training.learner import Exhibit
 
-_BLUE, _ORANGE, _GREY = "#1f6f8b", "#c8651b", "#8a96a3"
+BLUE, ORANGE, _GREY = "#1f6f8b", "#c8651b", "#8a96a3"
 _GRID = np.linspace(0, 1, 101)
 _MOST_CLASSES = 8
 
@@ -25,7 +25,7 @@ def curves(performance: Performance, *, is_consecutive: bool) -> Plot:
         for column, name in enumerate(performance.classes[is_binary:]):
             is_case = y == column + is_binary
             if is_case.any() and not is_case.all():
-                panel(axes, scores[:, column], is_case, label=_plain(name), color=_BLUE if is_binary else None)
+                panel(axes, scores[:, column], is_case, label=_plain(name), color=BLUE if is_binary else None)
         _tidy(axes)
     if 2 < len(performance.classes) <= _MOST_CLASSES:
         figure.axes[0].legend(fontsize=8, frameon=False)
@@ -55,9 +55,9 @@ def _precision(axes: Axes, score: Floats, is_case: np.ndarray, label: str, color
 
 def _reliability(axes: Axes, score: Floats, is_case: np.ndarray, label: str, color: str | None) -> None:
     bins = np.array_split(np.argsort(score, kind="stable"), min(8, len(score)))
-    said, seen = ([values[rows].mean() for rows in bins] for values in (score, is_case))
-    axes.plot([0, top := max(*said, *seen)], [0, top], ":", color=_GREY)
-    axes.plot(said, seen, "o-", markersize=3, label=label, color=color)
+    predicted, observed = ([values[rows].mean() for rows in bins] for values in (score, is_case))
+    axes.plot([0, top := max(*predicted, *observed)], [0, top], ":", color=_GREY)
+    axes.plot(predicted, observed, "o-", markersize=3, label=label, color=color)
     axes.set(title="Calibration", xlabel="Score", ylabel="Observed share")
 
 
@@ -65,9 +65,7 @@ def _benefit(axes: Axes, score: Floats, is_case: np.ndarray, label: str, color: 
     prevalence = is_case.mean()
     cut_offs = np.linspace(0.01, min(0.9, 5 * prevalence), 60)
     axes.axhline(0, linestyle=":", color=_GREY)
-    axes.plot(
-        cut_offs, metrics.net_benefit(np.ones(len(score)), is_case, cut_offs), color=_ORANGE, label="alert on all"
-    )
+    axes.plot(cut_offs, metrics.net_benefit(np.ones(len(score)), is_case, cut_offs), color=ORANGE, label="alert on all")
     axes.plot(cut_offs, metrics.net_benefit(score, is_case, cut_offs), color=color, label="model")
     axes.set(title="Net benefit", xlabel="Risk worth acting on", ylim=(-prevalence / 4, prevalence * 1.1))
     axes.legend(fontsize=8, frameon=False)
@@ -76,7 +74,7 @@ def _benefit(axes: Axes, score: Floats, is_case: np.ndarray, label: str, color: 
 def importance(names: list[str], sizes: Floats, rises: np.ndarray) -> Plot:
     figure = Figure(figsize=(7, 0.9 + 0.24 * len(names)), layout="constrained")
     axes = figure.subplots()
-    for wanted, color, label in ((rises, _ORANGE, "more is worse"), (~rises, _BLUE, "more is better")):
+    for wanted, color, label in ((rises, ORANGE, "more is worse"), (~rises, BLUE, "more is better")):
         if wanted.any():
             axes.barh(np.flatnonzero(wanted), sizes[wanted], color=color, label=label)
     axes.set_yticks(range(len(names)), list(map(_plain, names)))
@@ -86,13 +84,13 @@ def importance(names: list[str], sizes: Floats, rises: np.ndarray) -> Plot:
     return Plot(figure, f"The features that move the score most: {', '.join(names)}")
 
 
-def of_exhibit(exhibit: Exhibit, x: str, y: str) -> Plot:
+def of_card_table(card_table: CardTable, x: str, y: str) -> Plot:
     figure = Figure(figsize=(4.5, 2.6), layout="constrained")
     axes = figure.subplots()
-    axes.plot(*([row[exhibit.header.index(name)] for row in exhibit.rows] for name in (x, y)), "o-", color=_BLUE)
+    axes.plot(*([row[card_table.header.index(name)] for row in card_table.rows] for name in (x, y)), "o-", color=BLUE)
     axes.set(xlabel=x, ylabel=y)
     _tidy(axes)
-    return Plot(figure, exhibit.title)
+    return Plot(figure, card_table.title)
 
 
 def _plain(text: str) -> str:

@@ -5,17 +5,18 @@ from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
+from cdrisk.contracts.arrays import Floats
+from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.inputs import LabInput, ProfileInput
 from cdrisk.contracts.manifest import Manifest
 from cdrisk.contracts.risks import RESEARCH_USE
 from cdrisk.training.arrays import Bools
 from cdrisk.training.cards.page import Block, Heading, Text
-from cdrisk.training.cohort import Cohort
+from cdrisk.training.cards.table import CardTable
+from cdrisk.training.cohorts.cohort import Cohort
+from cdrisk.training.cohorts.table_file import spelt_alike
 from cdrisk.training.evaluation.performance import RESAMPLES, Estimate, Performance
-from cdrisk.training.learner import Exhibit
-from cdrisk.training.sheets import key
 
 INTERVALS = (
     f"In brackets: the middle 95% of {RESAMPLES} resamples of the patients, or of the groups where there are any."
@@ -55,7 +56,7 @@ def opening(manifest: Manifest, use: str) -> Iterator[Block]:
     if manifest.formula:
         first, *rest = re.split(" where |; ", manifest.formula)
         facts += [["Formula", first], *(["where", line] for line in rest)]
-    yield Exhibit("", ["Model", manifest.name], facts)
+    yield CardTable("", ["Model", manifest.name], facts)
     rows: list[list[str | float]] = []
     for spec in manifest.inputs:
         window = f"{spec.hours_before:g} hours before to {spec.hours_after:g} after"
@@ -72,13 +73,13 @@ def opening(manifest: Manifest, use: str) -> Iterator[Block]:
             rows.append(["stool profile", needs, window])
         else:
             rows.append([spec.kind, f"{len(spec.features)} features", ""])
-    yield Exhibit(
+    yield CardTable(
         "Inputs", ["Input", "Taken as", "Window"], rows, "Where they do not decide the answer, the model abstains."
     )
 
 
-def figures(performance: Performance, manifest: Manifest, number_needed_to_treat: float | None = None) -> Exhibit:
-    found = performance.figures | performance.calibration
+def figures(performance: Performance, manifest: Manifest, number_needed_to_treat: float | None = None) -> CardTable:
+    found = performance.all_figures
     if manifest.calibrated and manifest.threshold is not None and 0 < manifest.threshold < 1:
         ppv, odds = found["ppv"].draws, manifest.threshold / (1 - manifest.threshold)
         found["Net benefit per 100 patients"] = Estimate(found["alerts_per_100"].draws * (ppv - (1 - ppv) * odds))
@@ -88,10 +89,10 @@ def figures(performance: Performance, manifest: Manifest, number_needed_to_treat
     rows: list[list[str | float]] = [
         [_TITLES.get(name, name[0].upper() + name[1:].replace("_", " ")), str(one)] for name, one in found.items()
     ]
-    return Exhibit("", ["Figure", "Value"], rows, INTERVALS)
+    return CardTable("", ["Figure", "Value"], rows, INTERVALS)
 
 
-def subgroups(cohort: Cohort, performance: Performance) -> Iterator[Exhibit]:
+def subgroups(cohort: Cohort, performance: Performance) -> Iterator[CardTable]:
     rows: list[list[str | float]] = []
     for title, wanted in _subgroups(cohort):
         part = performance.among(wanted)
@@ -101,21 +102,21 @@ def subgroups(cohort: Cohort, performance: Performance) -> Iterator[Exhibit]:
             rows.append([title, int(part.counts.sum()), int(part.counts[list(cohort.adverse)].sum()), *cells])
     if rows:
         header = ["Subgroup", "Samples", "Adverse", *(_TITLES.get(name, name.capitalize()) for name in shown)]
-        yield Exhibit("Subgroups", header, rows)
+        yield CardTable("Subgroups", header, rows)
 
 
 def _subgroups(cohort: Cohort) -> Iterator[tuple[str, Bools]]:
-    tested, labels = cohort.testable, _spelt_alike(cohort.labels)
+    tested, labels = cohort.testable, np.array(spelt_alike(cohort.labels))
     for y in range(2) if len(cohort.classes) == 2 else ():
         own = Counter(labels[tested[cohort.y[tested] == y]].tolist())
         for label, count in own.most_common(_MOST_SUBGROUPS) if len(own) > 1 else ():
             if count >= _SMALLEST_SUBGROUP:
                 yield f"{label} against {cohort.classes[1 - y]}", (labels == label) | (cohort.y == 1 - y)
     for column in cohort.part.covariates:
-        cells = _spelt_alike(cohort.samples.column(column))
+        cells = np.array(spelt_alike(cohort.samples.column(column)))
         counts = Counter(filter(None, cells[tested].tolist()))
-        if len(counts) > _MOST_SUBGROUPS and all(value.replace(".", "", 1).isdecimal() for value in counts):
-            values = np.array([float(cell) if cell in counts else np.nan for cell in cells])
+        values = _numbers(cohort, column)
+        if len(counts) > _MOST_SUBGROUPS and np.isfinite(values[tested]).sum() == counts.total():
             median = np.nanmedian(values[tested])
             yield from (
                 (f"{column} up to {median:g}", values <= median),
@@ -127,6 +128,9 @@ def _subgroups(cohort: Cohort) -> Iterator[tuple[str, Bools]]:
             )
 
 
-def _spelt_alike(cells: list[str]) -> NDArray[np.str_]:
-    first: dict[str, str] = {}
-    return np.array([first.setdefault(key(cell), cell) for cell in cells])
+def _numbers(cohort: Cohort, column: str) -> Floats:
+    """A column whose numbers are ambiguous counts as text, so that it cannot stop a finished study."""
+    try:
+        return np.array(cohort.samples.amounts(column))
+    except CdriskError:
+        return np.full(len(cohort.y), np.nan)

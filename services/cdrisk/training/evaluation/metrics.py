@@ -7,7 +7,7 @@ from scipy.special import expit, logit
 
 from cdrisk.contracts.arrays import Floats
 from cdrisk.training.arrays import Bools, Ints
-from cdrisk.training.modelling.calibration import for_each_class
+from cdrisk.training.fitting.calibration import for_each_class
 
 _SURE = 1e-9
 

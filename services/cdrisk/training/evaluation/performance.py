@@ -17,15 +17,15 @@ RESAMPLES = 400
 _WEIGHTS_AT_ONCE = 2_000_000
 
 
-class Round(NamedTuple):
+class Predictions(NamedTuple):
     """What one fit said of the patients that it had not seen."""
 
     rows: Ints
     scores: Floats
     calls: Ints
 
-    def only(self, kept: Bools) -> "Round":
-        return Round(self.rows[kept], self.scores[kept], self.calls[kept])
+    def only(self, kept: Bools) -> "Predictions":
+        return Predictions(self.rows[kept], self.scores[kept], self.calls[kept])
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Estimate:
 class Performance:
     """Ranking figures are found round by round, as two fits need not score alike. The others pool the rounds."""
 
-    rounds: Sequence[Round]
+    rounds: Sequence[Predictions]
     y: Ints
     groups: Ints
     classes: tuple[str, ...]
@@ -73,9 +73,9 @@ class Performance:
     by_median: bool = False
 
     @cached_property
-    def pooled(self) -> Round:
+    def pooled(self) -> Predictions:
         rows, scores, calls = zip(*self.rounds, strict=True)
-        return Round(np.concatenate(rows), np.concatenate(scores), np.concatenate(calls))
+        return Predictions(np.concatenate(rows), np.concatenate(scores), np.concatenate(calls))
 
     @property
     def counts(self) -> Ints:
@@ -88,6 +88,10 @@ class Performance:
     @cached_property
     def figures(self) -> dict[str, Estimate]:
         return self._resampled(lambda weights: self._ranking(weights) | self._calls(weights) | self._fit(weights))
+
+    @property
+    def all_figures(self) -> dict[str, Estimate]:
+        return self.figures | self.calibration
 
     @cached_property
     def calibration(self) -> dict[str, Estimate]:

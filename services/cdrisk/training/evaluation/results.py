@@ -6,14 +6,14 @@ from typing import NamedTuple
 from pydantic import JsonValue
 
 from cdrisk.contracts.risks import Evidence
-from cdrisk.training.cohort import Cohort
+from cdrisk.training.cards.table import CardTable
+from cdrisk.training.cohorts.cohort import Cohort
 from cdrisk.training.evaluation.performance import Performance
-from cdrisk.training.learner import Exhibit
-from cdrisk.training.modelling.trained import Trained
-from cdrisk.training.recipe import Recipe
+from cdrisk.training.fitting.trained import TrainedModel
+from cdrisk.training.recipes.recipe import Recipe
 
 
-class Result(NamedTuple):
+class ValidationResult(NamedTuple):
     """One validation, or one external cohort."""
 
     title: str
@@ -27,28 +27,28 @@ class Result(NamedTuple):
     def own(self) -> Performance:
         return next(iter(self.performances.values()))
 
-    def comparison(self) -> Exhibit:
+    def comparison(self) -> CardTable:
         rows: list[list[str | float]] = []
         for heading, performance in self.performances.items():
             figures = performance.figures
-            lead = "" if performance is self.own else str(self.own.figures["auroc"] - figures["auroc"])
+            difference = "" if performance is self.own else str(self.own.figures["auroc"] - figures["auroc"])
             loss = figures["log_loss"].value if "log_loss" in figures else ""
-            rows.append([heading, str(figures["auroc"]), str(figures["balanced_accuracy"]), loss, lead])
+            rows.append([heading, str(figures["auroc"]), str(figures["balanced_accuracy"]), loss, difference])
         header = ["Learner", "AUROC", "Balanced accuracy", "Log loss", "Lead of the first in AUROC"]
         tested = ", ".join(f"{n} {name}" for name, n in zip(self.cohort.classes, self.own.counts, strict=True))
         note = f"Tested on {tested}."
         if abstained := self.asked - len(self.own.pooled.rows):
             note += f" It abstained on {abstained} of {self.asked}, which the figures leave out."
-        return Exhibit(self.title[0].upper() + self.title[1:], header, rows, note)
+        return CardTable(self.title[0].upper() + self.title[1:], header, rows, note)
 
 
 @dataclass(frozen=True)
 class Study:
     recipe: Recipe
     cohort: Cohort
-    trained: Trained
-    internal: list[Result]
-    external: list[Result]
+    trained: TrainedModel
+    internal: list[ValidationResult]
+    external: list[ValidationResult]
     cautions: list[str]
     is_quick: bool
 
@@ -75,7 +75,7 @@ class Study:
 
 
 def rounded(performance: Performance) -> dict[str, JsonValue]:
-    figures = performance.figures | performance.calibration
+    figures = performance.all_figures
     return {name: round(one.value, 3) for name, one in figures.items() if one.value == one.value}
 
 

@@ -3,25 +3,24 @@
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from datetime import date
-from multiprocessing import get_context
 from typing import NamedTuple
 
 import numpy as np
+from joblib.externals.loky import ProcessPoolExecutor
 from threadpoolctl import threadpool_limits
 
 from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.training.arrays import Ints
-from cdrisk.training.cohort import Cohort
-from cdrisk.training.evaluation.performance import Round
+from cdrisk.training.cohorts.cohort import Cohort
+from cdrisk.training.evaluation.performance import Predictions
+from cdrisk.training.fitting.decision import DecisionRule
+from cdrisk.training.fitting.splits import folds
+from cdrisk.training.fitting.trained import TrainedModel, dataset_of, declare
 from cdrisk.training.learner import Learner
-from cdrisk.training.modelling.decision import Rule
-from cdrisk.training.modelling.splits import folds
-from cdrisk.training.modelling.trained import Trained, declare, table_of
-from cdrisk.training.recipe_parts import Decision, Validation
+from cdrisk.training.recipes.parts import Decision, Validation
 
 # Starting processes costs a few seconds.
 _WORTH_PROCESSES_SECONDS = 10
@@ -85,54 +84,55 @@ def _day(text: str, what: str) -> int:
         raise CdriskError(f"{what} is neither a year nor a date such as 2026-03-01.") from None
 
 
-def predicted(cohort: Cohort, rows: Ints, scores: Floats, rule: Rule) -> Round:
+def predicted(cohort: Cohort, rows: Ints, scores: Floats, rule: DecisionRule) -> Predictions:
     """Abstentions are left out, and replicates are averaged onto the first of them."""
     answered = np.isfinite(scores).all(axis=1)
-    _, first, unit = np.unique(cohort.units[rows[answered]], return_index=True, return_inverse=True)
+    _, first, set_of_row = np.unique(cohort.replicate_sets[rows[answered]], return_index=True, return_inverse=True)
     means = np.zeros((len(first), scores.shape[1]))
-    np.add.at(means, unit, scores[answered] / np.bincount(unit)[unit, None])
-    return Round(rows[answered][first], means, rule(means))
+    np.add.at(means, set_of_row, scores[answered] / np.bincount(set_of_row)[set_of_row, None])
+    return Predictions(rows[answered][first], means, rule(means))
 
 
 @dataclass(frozen=True)
-class Trial:
+class SplitRunner:
     """Runs every learner on one split."""
 
     cohort: Cohort
     learners: Sequence[Learner]
     decision: Decision
 
-    def __call__(self, split: Split) -> list[Round]:
+    def __call__(self, split: Split) -> list[Predictions]:
         specs = declare(self.cohort, split.train)
-        test, found = table_of(self.cohort, specs).rows(split.test), []
+        test, found = dataset_of(self.cohort, specs).rows(split.test), []
         for learner in self.learners:
-            trained = Trained.fit(learner, self.decision, self.cohort, split.train, specs, split.seed)
+            trained = TrainedModel.fit(learner, self.decision, self.cohort, split.train, specs, split.seed)
             found.append(predicted(self.cohort, split.test, trained.scores(test), trained.rule))
         return found
 
 
-def run_splits(trial: Trial, splits: Sequence[Split], jobs: int | None) -> Iterator[list[Round]]:
+def run_splits(runner: SplitRunner, splits: Sequence[Split], jobs: int | None) -> Iterator[list[Predictions]]:
     """In order, and the same whatever the number of processes. `jobs` None takes all cores if it pays."""
     started = time.process_time()
-    yield trial(splits[0])
+    yield runner(splits[0])
     if jobs is None:
         is_long = (time.process_time() - started) * (len(splits) - 1) > _WORTH_PROCESSES_SECONDS
         jobs = min(os.cpu_count() or 1, 8) if is_long else 1
     if jobs == 1:
-        yield from map(trial, splits[1:])
+        yield from map(runner, splits[1:])
         return
-    with ProcessPoolExecutor(jobs, get_context("spawn"), _receive, (trial,)) as pool:
+    # Unlike the standard pool, this one does not run the caller's script again in each process.
+    with ProcessPoolExecutor(jobs, initializer=_receive, initargs=(runner,)) as pool:
         yield from pool.map(_run_received, splits[1:])
 
 
-_received: list[Callable[[Split], list[Round]]] = []
+_received: list[Callable[[Split], list[Predictions]]] = []
 
 
-def _receive(trial: Trial) -> None:
+def _receive(runner: SplitRunner) -> None:
     """A worker gets the cohort once, not with every split."""
     threadpool_limits(1)
-    _received.append(trial)
+    _received.append(runner)
 
 
-def _run_received(split: Split) -> list[Round]:
+def _run_received(split: Split) -> list[Predictions]:
     return _received[0](split)

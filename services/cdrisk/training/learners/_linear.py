@@ -3,7 +3,7 @@
 from typing import Protocol
 
 from cdrisk.contracts.arrays import Floats
-from cdrisk.training.graph import Value
+from cdrisk.training.export.graph import Value
 from cdrisk.training.learner import Fitted
 
 

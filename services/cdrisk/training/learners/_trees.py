@@ -11,7 +11,9 @@ import numpy as np
 
 from cdrisk.contracts.arrays import Floats
 from cdrisk.training.arrays import Ints
-from cdrisk.training.graph import ML, Value
+from cdrisk.training.export.graph import ML, Value
+
+NODE_ATTRIBUTES = ("treeids", "nodeids", "featureids", "modes", "values", "truenodeids", "falsenodeids")
 
 
 class Tree(NamedTuple):

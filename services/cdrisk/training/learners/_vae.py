@@ -51,11 +51,13 @@ class Vae:
         """Of the summed squared error plus each code's divergence from N(prior, 1 / precision)."""
         _, _, outer, _, decoder = self.weights
         hidden, mean, variance = self.encode(x)
-        wobble = np.sqrt(variance) * noise
-        code = mean + wobble
+        deviation = np.sqrt(variance) * noise
+        code = mean + deviation
         by_output = 2 * (code @ decoder - x)
         by_code = by_output @ decoder.T
-        by_heads = np.hstack([by_code + precision * (mean - prior), (by_code * wobble + precision * variance - 1) / 2])
+        by_heads = np.hstack(
+            [by_code + precision * (mean - prior), (by_code * deviation + precision * variance - 1) / 2]
+        )
         by_hidden = (by_heads @ outer.T) * (hidden > 0)
         return [x.T @ by_hidden, by_hidden.sum(axis=0), hidden.T @ by_heads, by_heads.sum(axis=0), code.T @ by_output]
 

@@ -14,12 +14,12 @@ from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.inputs.spectrum.align import PPM
 from cdrisk.training.arrays import Bools
+from cdrisk.training.cohorts.spectra.marker_peaks import discover, masses_of
+from cdrisk.training.fitting.dataset import Dataset
 from cdrisk.training.learner import Fitted, Learner
 from cdrisk.training.learners._linear import Linear
-from cdrisk.training.spectra.markers import discover, table_masses
-from cdrisk.training.spectra.scaling import Pareto
-from cdrisk.training.spectra.targets import latent_scores, one_against_rest
-from cdrisk.training.table import Table
+from cdrisk.training.learners._pareto import Pareto
+from cdrisk.training.learners._targets import latent_scores, one_against_rest
 
 # Shapes of the gamma priors on a weight's precision. Their rate is 1.
 _SHRUNK, _FREE = 1000.0, 1.0
@@ -33,26 +33,26 @@ class DblrFs(Learner):
     priors: list[float] | Literal["discovered"] = Field(default=[], description="Markers' m/z, hardly shrunk.")
     cut: float = Field(default=0.08, ge=0, lt=1, description="Weights below this share of the largest go.")
 
-    def fit(self, table: Table, seed: int) -> Fitted:
-        scaling, targets = Pareto(table.x, _LENGTH), one_against_rest(table)
-        z, shapes = scaling(table.x), np.where(self._near_markers(table), _FREE, _SHRUNK)
+    def fit(self, dataset: Dataset, seed: int) -> Fitted:
+        scaling, targets = Pareto(dataset.x, _LENGTH), one_against_rest(dataset)
+        z, shapes = scaling(dataset.x), np.where(self._near_markers(dataset), _FREE, _SHRUNK)
         span = _span(z)
         weights, intercepts = np.zeros((z.shape[1], targets.shape[1])), np.zeros(targets.shape[1])
         for n, target in enumerate(targets.T):
             sizes = np.abs(_posterior_mean(z, span, target, shapes)[0])
             kept = sizes >= self.cut * sizes.max()
             weights[kept, n], intercepts[n] = _posterior_mean(z[:, kept], _span(z[:, kept]), target, shapes[kept])
-        fitted = Linear(scaling, weights, intercepts, table.direction)
+        fitted = Linear(scaling, weights, intercepts, dataset.direction)
         if (used := np.flatnonzero(weights.any(axis=1))).size:
             fitted.used = used
         return fitted
 
-    def _near_markers(self, table: Table) -> Bools:
+    def _near_markers(self, dataset: Dataset) -> Bools:
         if not self.priors:
-            return np.zeros(len(table.features), bool)
-        masses = table_masses(table, "dblr-fs with priors")
+            return np.zeros(len(dataset.features), bool)
+        masses = masses_of(dataset, "dblr-fs with priors")
         if self.priors == "discovered":
-            return np.isin(np.arange(len(masses)), [marker.column for marker in discover(table.x, table.y)])
+            return np.isin(np.arange(len(masses)), [marker.column for marker in discover(dataset.x, dataset.y)])
         near = np.abs(masses[:, None] - self.priors) <= masses[:, None] * _MARKER_PPM * PPM
         if not near.any(axis=0).all():
             raise CdriskError(f"A mass in dblr-fs's priors is not within {_MARKER_PPM} ppm of the model's grid.")
@@ -75,7 +75,7 @@ def _span(z: Floats) -> Floats:
 def _posterior_mean(z: Floats, span: Floats, target: Floats, shapes: Floats) -> tuple[Floats, float]:
     """Weights and intercept. `z` is centred, so the intercept is simply the mean of the latent scores."""
     projected, precisions = z @ span, shapes
-    scores, doubt, noise_precision = target - 0.5, np.ones(len(z)), 1.0
+    scores, score_variances, noise_precision = target - 0.5, np.ones(len(z)), 1.0
     for _ in range(_ROUNDS):
         # In this basis prior and likelihood are both diagonal, so a step needs no inverse.
         strengths, basis = eigh(projected.T @ projected, (span.T * precisions) @ span)
@@ -84,8 +84,10 @@ def _posterior_mean(z: Floats, span: Floats, target: Floats, shapes: Floats) -> 
             variances = 1 / (1 + noise_precision * strengths)
             means, intercept = noise_precision * variances * (scores @ rows), scores.mean()
             expected = rows @ means + intercept
-            scores, doubt = latent_scores(target, expected, noise_precision, scores, doubt)
-            noise_precision = len(z) / (np.square(scores - expected).sum() + doubt.sum() + variances @ strengths)
+            scores, score_variances = latent_scores(target, expected, noise_precision, scores, score_variances)
+            noise_precision = len(z) / (
+                np.square(scores - expected).sum() + score_variances.sum() + variances @ strengths
+            )
         directions = span @ basis
         weights = directions @ means
         precisions = (shapes + 0.5) / (1 + (weights**2 + directions**2 @ variances) / 2)

@@ -1,21 +1,21 @@
 from pydantic import Field
 from sklearn.tree import DecisionTreeClassifier
 
+from cdrisk.training.fitting.dataset import Dataset
 from cdrisk.training.learner import Fitted, Learner
 from cdrisk.training.learners._forest import Votes
-from cdrisk.training.table import Table
 
 
 class DecisionTree(Learner):
     depth: int | None = Field(default=None, ge=1, description="Default: 3, or more for many classes.")
     min_leaf: int = Field(default=5, ge=1)
 
-    def fit(self, table: Table, seed: int) -> Fitted:
-        depth = self.depth or max(3, len(table.classes))
+    def fit(self, dataset: Dataset, seed: int) -> Fitted:
+        depth = self.depth or max(3, len(dataset.classes))
         tree = DecisionTreeClassifier(
             criterion="entropy", max_depth=depth, min_samples_leaf=self.min_leaf, random_state=seed
         )
-        return Votes(tree, table)
+        return Votes(tree, dataset)
 
 
 LEARNER = DecisionTree

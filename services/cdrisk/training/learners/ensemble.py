@@ -9,28 +9,29 @@ import numpy as np
 from pydantic import Field
 
 from cdrisk.contracts.arrays import Floats
-from cdrisk.training.graph import Value
-from cdrisk.training.learner import AnyLearner, Exhibit, Fitted, Learner
-from cdrisk.training.modelling.calibration import Calibration
-from cdrisk.training.modelling.fitting import fit, held_out_margins
-from cdrisk.training.table import Table
+from cdrisk.training.cards.table import CardTable
+from cdrisk.training.export.graph import Value
+from cdrisk.training.fitting.calibration import Calibration
+from cdrisk.training.fitting.dataset import Dataset
+from cdrisk.training.fitting.fit import fit, held_out_margins
+from cdrisk.training.learner import AnyLearner, Fitted, Learner
 
 
-class Blend(Fitted):
+class Average(Fitted):
     held_out: Floats
 
-    def __init__(self, members: Sequence[tuple[Fitted, Floats]], table: Table) -> None:
+    def __init__(self, members: Sequence[tuple[Fitted, Floats]], dataset: Dataset) -> None:
         """Each member comes with its held-out margins."""
         self._members, calibrated = [], []
         for fitted, held_out in members:
             known = np.isfinite(held_out[:, 0])
-            calibration = Calibration.fit(held_out[known], table.y[known])
+            calibration = Calibration.fit(held_out[known], dataset.y[known])
             self._members.append((fitted, calibration))
             calibrated.append(calibration.margins(held_out))
         self.held_out = np.mean(calibrated, axis=0)
-        every = np.arange(len(table.features))
+        every = np.arange(len(dataset.features))
         self.used = np.unique(np.concatenate([every if one.used is None else one.used for one, _ in members]))
-        limits, rising = map(np.array, zip(*(one.promises(len(every)) for one, _ in members), strict=True))
+        limits, rising = map(np.array, zip(*(one.limits_and_rising(len(every)) for one, _ in members), strict=True))
         self.limits = np.array([limits[:, 0].min(axis=0), limits[:, 1].max(axis=0)])
         self.rising = np.asarray(rising.all(axis=0))  # Calibration never turns a member round.
 
@@ -43,8 +44,8 @@ class Blend(Fitted):
         margins, contributions = (reduce(operator.add, one) / len(parts) for one in zip(*parts, strict=True))
         return margins, contributions
 
-    def exhibits(self) -> list[Exhibit]:
-        return [exhibit for fitted, _ in self._members for exhibit in fitted.exhibits()]
+    def card_tables(self) -> list[CardTable]:
+        return [card_table for fitted, _ in self._members for card_table in fitted.card_tables()]
 
 
 class Ensemble(Learner):
@@ -54,13 +55,13 @@ class Ensemble(Learner):
 
     members: list[AnyLearner] = Field(min_length=2)
 
-    def fit(self, table: Table, seed: int) -> Fitted:
-        return Blend([tried(member, table, seed) for member in self.members], table)
+    def fit(self, dataset: Dataset, seed: int) -> Fitted:
+        return Average([fit_with_held_out(member, dataset, seed) for member in self.members], dataset)
 
 
-def tried(learner: Learner, table: Table, seed: int) -> tuple[Fitted, Floats]:
-    fitted = fit(learner, table, seed)
-    return fitted, held_out_margins(learner, table, seed, fitted)
+def fit_with_held_out(learner: Learner, dataset: Dataset, seed: int) -> tuple[Fitted, Floats]:
+    fitted = fit(learner, dataset, seed)
+    return fitted, held_out_margins(learner, dataset, seed, fitted)
 
 
 LEARNER = Ensemble

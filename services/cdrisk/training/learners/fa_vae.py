@@ -8,12 +8,12 @@ import numpy as np
 from pydantic import Field
 
 from cdrisk.contracts.arrays import Floats
+from cdrisk.training.fitting.dataset import Dataset
 from cdrisk.training.learner import Fitted, Learner
+from cdrisk.training.learners._pareto import Pareto
+from cdrisk.training.learners._targets import latent_scores, one_against_rest
 from cdrisk.training.learners._vae import Vae
 from cdrisk.training.learners.neural_network import Network
-from cdrisk.training.spectra.scaling import Pareto
-from cdrisk.training.spectra.targets import latent_scores, one_against_rest
-from cdrisk.training.table import Table
 
 _ROUNDS, _STEPS = 5, 20
 # The log-odds that a known class starts from.
@@ -30,9 +30,9 @@ class View:
         self.bias, self.precision = mean.mean(axis=0), 100.0
 
     def fit_loadings(self, factors: Floats, gram: Floats) -> None:
-        doubt = np.linalg.inv(np.eye(len(gram)) * _SHRINKAGE + self.precision * gram)
-        self.loadings = self.precision * (self.mean - self.bias).T @ factors @ doubt
-        self.gram = self.loadings.T @ self.loadings + self.mean.shape[1] * doubt
+        covariance = np.linalg.inv(np.eye(len(gram)) * _SHRINKAGE + self.precision * gram)
+        self.loadings = self.precision * (self.mean - self.bias).T @ factors @ covariance
+        self.gram = self.loadings.T @ self.loadings + self.mean.shape[1] * covariance
 
     def fit_noise(self, factors: Floats, gram: Floats) -> None:
         explained, centred = factors @ self.loadings.T, self.mean - self.bias
@@ -45,7 +45,7 @@ class View:
         return found
 
 
-def _factor_doubt(*views: View) -> Floats:
+def _factor_covariance(*views: View) -> Floats:
     return np.linalg.inv(np.eye(len(views[0].gram)) + sum(view.precision * view.gram for view in views))
 
 
@@ -54,12 +54,12 @@ class FaVae(Learner):
     codes: int = Field(default=32, ge=1, le=256)
     epochs: int = Field(default=50, ge=2 * _ROUNDS, le=10_000, description="Half come before the factors.")
 
-    def fit(self, table: Table, seed: int) -> Fitted:
-        random, (rows, width) = np.random.default_rng(seed), table.x.shape
-        scaling, targets = Pareto(table.x, np.sqrt(width)), one_against_rest(table)
+    def fit(self, dataset: Dataset, seed: int) -> Fitted:
+        random, (rows, width) = np.random.default_rng(seed), dataset.x.shape
+        scaling, targets = Pareto(dataset.x, np.sqrt(width)), one_against_rest(dataset)
         # With nearly as many codes as rows, the factors would explain anything.
         codes = min(self.codes, max(rows // 4, 1))
-        z, vae = scaling(table.x), Vae(width, self.units, codes, random)
+        z, vae = scaling(dataset.x), Vae(width, self.units, codes, random)
         vae.train(z, np.zeros((rows, codes)), 1.0, self.epochs // 2)
 
         code, classes = View(*vae.encode(z)[1:]), View(_CERTAIN * (2 * targets - 1), np.ones_like(targets))
@@ -75,20 +75,20 @@ class FaVae(Learner):
                 views = code, classes
                 for view in views:
                     view.fit_loadings(factors, gram)
-                doubt = _factor_doubt(*views)
-                factors = sum(view.precision * (view.mean - view.bias) @ view.loadings for view in views) @ doubt
-                gram = factors.T @ factors + rows * doubt
+                covariance = _factor_covariance(*views)
+                factors = sum(view.precision * (view.mean - view.bias) @ view.loadings for view in views) @ covariance
+                gram = factors.T @ factors + rows * covariance
                 classes.mean, classes.variance = latent_scores(
                     targets, classes.expected(factors), classes.precision, classes.mean, classes.variance
                 )
                 for view in views:
                     view.fit_noise(factors, gram)
 
-        through = code.precision * code.loadings @ _factor_doubt(code) @ classes.loadings.T
+        through = code.precision * code.loadings @ _factor_covariance(code) @ classes.loadings.T
         inner, inner_bias, outer, outer_bias, _ = (one.astype(np.float64) for one in vae.weights)
         weights = inner, outer[:, :codes] @ through
         biases = inner_bias, (outer_bias[:codes] - code.bias) @ through + classes.bias
-        return Network(scaling, weights, biases, table.direction)
+        return Network(scaling, weights, biases, dataset.direction)
 
 
 LEARNER = FaVae

@@ -11,10 +11,11 @@ from scipy.stats import chi2, ks_2samp
 from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.training.arrays import Ints
-from cdrisk.training.graph import Value
-from cdrisk.training.learner import Exhibit, Fitted, Learner
-from cdrisk.training.modelling.fitting import Narrowed
-from cdrisk.training.table import Table
+from cdrisk.training.cards.table import CardTable
+from cdrisk.training.export.graph import Value
+from cdrisk.training.fitting.dataset import Dataset
+from cdrisk.training.fitting.narrowed import Narrowed
+from cdrisk.training.learner import Fitted, Learner
 
 
 def _transformed(shares: Floats) -> Floats:
@@ -64,8 +65,8 @@ class Index(Fitted):
         pull = z @ self._combined
         return (pull * z).sum(), pull * pull / np.diag(self._combined)
 
-    def exhibits(self) -> list[Exhibit]:
-        return [Exhibit("The healthy subspace", ["Fact", "Value"], self._facts)]
+    def card_tables(self) -> list[CardTable]:
+        return [CardTable("The healthy subspace", ["Fact", "Value"], self._facts)]
 
 
 def candidates(x: Floats) -> Ints:
@@ -78,16 +79,16 @@ class HiPca(Learner):
     variance: float = Field(default=0.9, gt=0, lt=1)
     confidence: float = Field(default=0.9, gt=0, lt=1)
 
-    def fit(self, table: Table, seed: int) -> Narrowed:
-        if not table.is_binary or any(feature.scale != "share" for feature in table.features):
+    def fit(self, dataset: Dataset, seed: int) -> Narrowed:
+        if not dataset.is_binary or any(feature.scale != "share" for feature in dataset.features):
             raise CdriskError("hipca takes a profile alone, and two classes: the healthy and the others.")
-        common, healthy = candidates(table.x), table.y == 0
-        x = table.x[:, common]
+        common, healthy = candidates(dataset.x), dataset.y == 0
+        x = dataset.x[:, common]
         higher = common[ks_2samp(x[healthy], x[~healthy], "greater", "asymp", axis=0).pvalue <= self.p_value]
         if len(higher) < 3:
             raise CdriskError("Fewer than 3 taxa are higher in the adverse class. Raise hipca's `p_value`.")
-        index = Index(table.x[healthy][:, higher], self.variance, self.confidence)
-        return Narrowed(index, higher, len(table.features))
+        index = Index(dataset.x[healthy][:, higher], self.variance, self.confidence)
+        return Narrowed(index, higher, len(dataset.features))
 
 
 LEARNER = HiPca

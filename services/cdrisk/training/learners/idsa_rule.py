@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from cdrisk.clinical.labs.analytes import CREATININE, WBC
 from cdrisk.clinical.severity import HIGH_CREATININE, HIGH_WBC
 from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import CdriskError
-from cdrisk.training.graph import Value
+from cdrisk.training.export.graph import Value
+from cdrisk.training.fitting.dataset import Dataset
+from cdrisk.training.fitting.narrowed import Narrowed
 from cdrisk.training.learner import Fitted, Learner
-from cdrisk.training.modelling.fitting import Narrowed
-from cdrisk.training.table import Table
 
 
 class Severe(Fitted):
@@ -25,12 +26,12 @@ class Severe(Fitted):
 
 
 class IdsaRule(Learner):
-    def fit(self, table: Table, seed: int) -> Fitted:
-        if not table.is_binary or not {"wbc", "creatinine"} <= set(table.names):
+    def fit(self, dataset: Dataset, seed: int) -> Fitted:
+        if not dataset.is_binary or not {WBC, CREATININE} <= set(dataset.names):
             raise CdriskError("idsa-rule needs two classes, and wbc and creatinine among the markers.")
-        columns = np.array([table.names.index("wbc"), table.names.index("creatinine")])
-        fitted = Narrowed(Severe(), columns, len(table.features))
-        fitted.held_out = fitted.margins(table.x)
+        columns = np.array([dataset.names.index(WBC), dataset.names.index(CREATININE)])
+        fitted = Narrowed(Severe(), columns, len(dataset.features))
+        fitted.held_out = fitted.margins(dataset.x)
         return fitted
 
 

@@ -4,32 +4,34 @@ import numpy as np
 from pydantic import Field
 
 from cdrisk.contracts.arrays import Floats
-from cdrisk.training.graph import Value
+from cdrisk.training.export.graph import Value
+from cdrisk.training.fitting.dataset import Dataset
 from cdrisk.training.learner import Fitted, Learner
-from cdrisk.training.spectra.scaling import Pareto
-from cdrisk.training.table import Table
+from cdrisk.training.learners._pareto import Pareto
 
 # Keeps the log of no votes finite, and neighbours that all tie from having no weight.
-_DOUBT, _TIE = 0.005, 1e-6
+_SMOOTHING, _TIE = 0.005, 1e-6
 
 
 class Neighbours(Fitted):
     """A vote falls to zero at the first row that is not a neighbour, so no rounding can tip an answer."""
 
-    def __init__(self, table: Table, count: int) -> None:
-        self._scaling, self._count = Pareto(table.x), min(count, len(table.y) - 1)
-        self._rows = self._scaling(table.x).astype(np.float32)
+    def __init__(self, dataset: Dataset, count: int) -> None:
+        self._scaling, self._count = Pareto(dataset.x), min(count, len(dataset.y) - 1)
+        self._rows = self._scaling(dataset.x).astype(np.float32)
         self._lengths = np.square(self._rows, dtype=np.float64).sum(axis=1)
-        self._votes = np.eye(len(table.classes))[table.y]
-        self._to_margins = np.array([[-1.0], [1.0]]) if table.is_binary else np.eye(len(table.classes))
-        self._is_adverse = np.isin(table.y, table.adverse)
+        self._votes = np.eye(len(dataset.classes))[dataset.y]
+        self._to_margins = np.array([[-1.0], [1.0]]) if dataset.is_binary else np.eye(len(dataset.classes))
+        self._is_adverse = np.isin(dataset.y, dataset.adverse)
 
     def margins(self, x: Floats) -> Floats:
         # Squared distances, less a constant for each row.
         distances = self._lengths - 2 * self._scaling(x) @ self._rows.T
         edge = np.partition(distances, self._count, axis=1)[:, [self._count]]
         weights = np.maximum(edge + _TIE - distances, 0)
-        found: Floats = np.log(weights @ self._votes / weights.sum(axis=1, keepdims=True) + _DOUBT) @ self._to_margins
+        found: Floats = (
+            np.log(weights @ self._votes / weights.sum(axis=1, keepdims=True) + _SMOOTHING) @ self._to_margins
+        )
         return found
 
     def emit(self, x: Value) -> tuple[Value, Value]:
@@ -38,7 +40,7 @@ class Neighbours(Fitted):
         distances = self._lengths - 2 * (z @ rows.op("Transpose"))
         nearest, _ = x.graph.op_with_outputs(2, "TopK", distances, np.array([self._count + 1]), largest=0)
         weights = (nearest.columns([self._count]) + _TIE - distances).op("Max", 0.0)
-        margins = (weights @ self._votes / weights.sum() + _DOUBT).op("Log") @ self._to_margins
+        margins = (weights @ self._votes / weights.sum() + _SMOOTHING).op("Log") @ self._to_margins
 
         def gaps(side: np.ndarray) -> Value:
             gap = z - rows.op("Gather", (distances + np.where(side, 0, 1e30)).op("ArgMin", axis=1, keepdims=0))
@@ -51,8 +53,8 @@ class Neighbours(Fitted):
 class Knn(Learner):
     neighbours: int = Field(default=5, ge=1)
 
-    def fit(self, table: Table, seed: int) -> Fitted:
-        return Neighbours(table, self.neighbours)
+    def fit(self, dataset: Dataset, seed: int) -> Fitted:
+        return Neighbours(dataset, self.neighbours)
 
 
 LEARNER = Knn

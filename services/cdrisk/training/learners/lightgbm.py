@@ -7,18 +7,18 @@ import numpy as np
 from pydantic import Field
 
 from cdrisk.contracts.arrays import Floats
-from cdrisk.training.graph import Value
+from cdrisk.training.export.graph import Value
+from cdrisk.training.fitting.dataset import Dataset
 from cdrisk.training.learner import Fitted, Learner
-from cdrisk.training.learners._trees import Tree, emit_trees
-from cdrisk.training.scaling import Scaling
-from cdrisk.training.table import Table
+from cdrisk.training.learners._scaling import Scaling
+from cdrisk.training.learners._trees import NODE_ATTRIBUTES, Tree, emit_trees
 
 
 class Boosted(Fitted):
-    def __init__(self, options: dict[str, Any], rounds: int, table: Table) -> None:
-        self._scaling, self._direction, self._width = Scaling(table), table.direction, len(table.features)
+    def __init__(self, options: dict[str, Any], rounds: int, dataset: Dataset) -> None:
+        self._scaling, self._direction, self._width = Scaling(dataset), dataset.direction, len(dataset.features)
         self.limits = self._scaling.limits
-        self._booster = lightgbm.train(options, lightgbm.Dataset(self._single(table.x), table.y), rounds)
+        self._booster = lightgbm.train(options, lightgbm.Dataset(self._single(dataset.x), dataset.y), rounds)
 
     def _single(self, x: Floats) -> Any:
         """The graph compares in float32, so the trees learn in it."""
@@ -53,9 +53,8 @@ class Boosted(Fitted):
                 )
                 for n, node in enumerate(nodes)
             ]
-        names = ("treeids", "nodeids", "featureids", "modes", "values", "truenodeids", "falsenodeids")
         attributes = {
-            f"nodes_{name}": list(column) for name, column in zip(names, zip(*rows, strict=True), strict=True)
+            f"nodes_{name}": list(column) for name, column in zip(NODE_ATTRIBUTES, zip(*rows, strict=True), strict=True)
         }
         return emit_trees(self._scaling.emit(x).single(), attributes, trees, self._width)
 
@@ -72,10 +71,10 @@ class LightGbm(Learner):
     min_leaf: int = Field(default=10, ge=1)
     feature_share: float = Field(default=0.3, gt=0, le=1)
 
-    def fit(self, table: Table, seed: int) -> Fitted:
+    def fit(self, dataset: Dataset, seed: int) -> Fitted:
         options = {
-            "objective": "binary" if table.is_binary else "multiclass",
-            "num_class": len(table.direction),
+            "objective": "binary" if dataset.is_binary else "multiclass",
+            "num_class": len(dataset.direction),
             "learning_rate": self.rate,
             "num_leaves": self.leaves,
             "min_data_in_leaf": self.min_leaf,
@@ -90,7 +89,7 @@ class LightGbm(Learner):
             "num_threads": 1,
             "verbosity": -1,
         }
-        return Boosted(options, self.rounds, table)
+        return Boosted(options, self.rounds, dataset)
 
 
 LEARNER = LightGbm

@@ -8,19 +8,19 @@ from sklearn.linear_model import LogisticRegression
 
 from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import CdriskError
-from cdrisk.training.graph import Value
+from cdrisk.training.export.graph import Value
+from cdrisk.training.fitting.dataset import Dataset
 from cdrisk.training.learner import Fitted, Learner
 from cdrisk.training.learners._linear import Linear
-from cdrisk.training.scaling import Scaling
-from cdrisk.training.table import Table
+from cdrisk.training.learners._scaling import Scaling
 
 
 class Presence:
     limits = None
 
-    def __init__(self, table: Table, above: float) -> None:
+    def __init__(self, dataset: Dataset, above: float) -> None:
         self._above = above
-        self._mean: Floats = (table.x > above).mean(axis=0)
+        self._mean: Floats = (dataset.x > above).mean(axis=0)
 
     def __call__(self, x: Floats) -> Floats:
         present: Floats = (x > self._above) - self._mean
@@ -43,25 +43,25 @@ class Logistic(Learner):
             raise ValueError("rising does not go with select")
         return self
 
-    def fit(self, table: Table, seed: int) -> Fitted:
-        if self.rising and not table.is_binary:
+    def fit(self, dataset: Dataset, seed: int) -> Fitted:
+        if self.rising and not dataset.is_binary:
             raise CdriskError("A logistic regression with rising features needs two classes.")
-        rising = np.isin(np.arange(len(table.features)), table.named(self.rising, "rising"))
-        transform = Scaling(table) if self.present_above is None else Presence(table, self.present_above)
+        rising = np.isin(np.arange(len(dataset.features)), dataset.named(self.rising, "rising"))
+        transform = Scaling(dataset) if self.present_above is None else Presence(dataset, self.present_above)
         sparse = self.penalty == "l1"
         model = LogisticRegression(
-            C=self.c or min(1, 2 / len(table.features)),
+            C=self.c or min(1, 2 / len(dataset.features)),
             l1_ratio=float(sparse),
-            solver=("liblinear" if table.is_binary else "saga") if sparse else "lbfgs",
+            solver=("liblinear" if dataset.is_binary else "saga") if sparse else "lbfgs",
             class_weight="balanced" if self.balanced else None,
             max_iter=2000,
             random_state=seed,
         )
-        z = transform(table.x)
+        z = transform(dataset.x)
         # A rising feature whose weight is negative is blanked, which makes its weight zero, and the rest are refitted.
-        while (wrong := np.where(rising, model.fit(z, table.y).coef_[0], 0)).min() < 0:
+        while (wrong := np.where(rising, model.fit(z, dataset.y).coef_[0], 0)).min() < 0:
             z[:, wrong.argmin()] = 0
-        fitted = Linear(transform, model.coef_.T, model.intercept_, table.direction)
+        fitted = Linear(transform, model.coef_.T, model.intercept_, dataset.direction)
         fitted.rising = rising
         if (used := np.flatnonzero(model.coef_.any(axis=0))).size:
             fitted.used = used

@@ -9,11 +9,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
 from cdrisk.contracts.arrays import Floats
-from cdrisk.training.graph import Value
+from cdrisk.training.export.graph import Value
+from cdrisk.training.fitting.dataset import Dataset
 from cdrisk.training.learner import Fitted, Learner
 from cdrisk.training.learners._linear import Transform
-from cdrisk.training.scaling import Scaling
-from cdrisk.training.table import Table
+from cdrisk.training.learners._scaling import Scaling
 
 
 class Network(Fitted):
@@ -44,12 +44,12 @@ class NeuralNetwork(Learner):
     units: int = Field(default=16, ge=1, le=1024)
     penalty: float = Field(default=5, ge=0)
 
-    def fit(self, table: Table, seed: int) -> Fitted:
+    def fit(self, dataset: Dataset, seed: int) -> Fitted:
         model = MLPClassifier((self.units,), solver="lbfgs", alpha=self.penalty, max_iter=100, random_state=seed)
-        scaling = Scaling(table)
+        scaling = Scaling(dataset)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # It is stopped early.
-            model.fit(scaling(table.x), table.y)
-        return Network(scaling, model.coefs_, model.intercepts_, table.direction)
+            model.fit(scaling(dataset.x), dataset.y)
+        return Network(scaling, model.coefs_, model.intercepts_, dataset.direction)
 
 
 LEARNER = NeuralNetwork

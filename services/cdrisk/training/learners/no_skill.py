@@ -2,17 +2,17 @@
 
 import numpy as np
 
+from cdrisk.training.fitting.dataset import Dataset
 from cdrisk.training.learner import Fitted, Learner
 from cdrisk.training.learners._linear import Linear
-from cdrisk.training.scaling import Scaling
-from cdrisk.training.table import Table
+from cdrisk.training.learners._scaling import Scaling
 
 
 class NoSkill(Learner):
-    def fit(self, table: Table, seed: int) -> Fitted:
-        width = len(table.direction)
-        fitted = Linear(Scaling(table), np.zeros((len(table.features), width)), np.zeros(width), table.direction)
-        fitted.held_out = fitted.margins(table.x)
+    def fit(self, dataset: Dataset, seed: int) -> Fitted:
+        width = len(dataset.direction)
+        fitted = Linear(Scaling(dataset), np.zeros((len(dataset.features), width)), np.zeros(width), dataset.direction)
+        fitted.held_out = fitted.margins(dataset.x)
         return fitted
 
 

@@ -2,19 +2,20 @@
 
 import numpy as np
 
+from cdrisk.training.fitting.dataset import Dataset
+from cdrisk.training.fitting.fit import fit
+from cdrisk.training.fitting.narrowed import Narrowed
 from cdrisk.training.learner import AnyLearner, Fitted, Learner
-from cdrisk.training.modelling.fitting import Narrowed, fit
-from cdrisk.training.table import Table
 
 
 class SameFeatures(Learner):
     chosen_by: AnyLearner
     learner: AnyLearner
 
-    def fit(self, table: Table, seed: int) -> Fitted:
-        used, width = fit(self.chosen_by, table, seed).used, len(table.features)
+    def fit(self, dataset: Dataset, seed: int) -> Fitted:
+        used, width = fit(self.chosen_by, dataset, seed).used, len(dataset.features)
         columns = np.arange(width) if used is None else used
-        fitted = Narrowed(fit(self.learner, table.columns(columns), seed), columns, width)
+        fitted = Narrowed(fit(self.learner, dataset.columns(columns), seed), columns, width)
         fitted.held_out = None  # Those rows helped to choose the features.
         return fitted
 

@@ -5,12 +5,13 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
+from cdrisk.training.cards.table import CardTable
 from cdrisk.training.evaluation.metrics import auroc, log_loss
-from cdrisk.training.learner import AnyLearner, Exhibit, Fitted, Learner, learner_from
-from cdrisk.training.learners.ensemble import Blend, tried
-from cdrisk.training.modelling.calibration import Calibration
-from cdrisk.training.modelling.fitting import Narrowed
-from cdrisk.training.table import Table
+from cdrisk.training.fitting.calibration import Calibration
+from cdrisk.training.fitting.dataset import Dataset
+from cdrisk.training.fitting.narrowed import Narrowed
+from cdrisk.training.learner import AnyLearner, Fitted, Learner, by_heading, learner_from
+from cdrisk.training.learners.ensemble import Average, fit_with_held_out
 
 _AMONG = (
     "no-skill",
@@ -29,9 +30,9 @@ class Search(Learner):
     by: Literal["log-loss", "auroc"] = "log-loss"
     ensemble: bool = True
 
-    def fit(self, table: Table, seed: int) -> Fitted:
-        judged = table.judged
-        y = table.y[judged]
+    def fit(self, dataset: Dataset, seed: int) -> Fitted:
+        judged = dataset.judged
+        y = dataset.y[judged]
         entries, figures = {}, {}
 
         def enter(title: str, fitted: Fitted, held_out: np.ndarray) -> None:
@@ -41,20 +42,19 @@ class Search(Learner):
         def ranked() -> list[str]:
             return sorted(figures, key=lambda title: figures[title][0] if self.by == "log-loss" else -figures[title][1])
 
-        for n, learner in enumerate(self.among):
-            title = f"{learner.heading} ({n + 1})" if learner.heading in entries else learner.heading
-            enter(title, *tried(learner, table, seed))
+        for title, learner in by_heading(self.among).items():
+            enter(title, *fit_with_held_out(learner, dataset, seed))
         if self.ensemble and len(entries) > 2:
-            blend = Blend([entries[title] for title in ranked()[:3]], table)
-            enter(f"ensemble of {', '.join(ranked()[:3])}", blend, blend.held_out)
-        board = Exhibit(
+            average = Average([entries[title] for title in ranked()[:3]], dataset)
+            enter(f"ensemble of {', '.join(ranked()[:3])}", average, average.held_out)
+        ranking = CardTable(
             "The search",
             ["Learner", "Log loss", "AUROC"],
             [[title, *figures[title]] for title in ranked()],
             "The first was kept. These figures made that choice, so they lean high and are not its performance.",
         )
         best, held_out = entries[ranked()[0]]
-        chosen = Narrowed(best, np.arange(len(table.features)), len(table.features), [board])
+        chosen = Narrowed(best, np.arange(len(dataset.features)), len(dataset.features), [ranking])
         chosen.held_out = held_out
         return chosen
 

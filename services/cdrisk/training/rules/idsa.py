@@ -1,14 +1,19 @@
 """The severity rule of the 2017 IDSA/SHEA guideline, as a model like any other."""
 
+from datetime import timedelta
+
+from cdrisk.clinical.episodes import EPISODE, LEAD_IN
+from cdrisk.clinical.labs.analytes import CREATININE, WBC
 from cdrisk.clinical.severity import HIGH_CREATININE, HIGH_WBC
 from cdrisk.contracts.inputs import LabInput
 from cdrisk.contracts.manifest import GoldenRow, Manifest
 from cdrisk.models.registry import CARD, Registry
 from cdrisk.training.cards.card import rule_card
-from cdrisk.training.graph import Graph
+from cdrisk.training.export.graph import Graph
 from cdrisk.training.learners.idsa_rule import Severe
 
-_WINDOW = {"pick": "peak", "hours_before": 48, "hours_after": 14 * 24}
+_HOUR = timedelta(hours=1)
+_WINDOW = {"pick": "peak", "hours_before": LEAD_IN / _HOUR, "hours_after": EPISODE / _HOUR}
 _GOLDEN = {(14.99, 1.5): 0, (15.0, 0.8): 1, (6.0, 1.51): 1, (30.0, 3.0): 1}
 _USE = (
     "To say whether an adult's episode meets the guideline's laboratory criteria for severe CDI. The worst values "
@@ -23,15 +28,17 @@ _LIMITS = [
 def idsa_manifest() -> Manifest:
     return Manifest(
         name="idsa-severity",
-        description="Severe CDI by the IDSA/SHEA guideline: WBC of 15 or more, or creatinine above 1.5.",
+        description=(
+            f"Severe CDI by the IDSA/SHEA guideline: WBC of {HIGH_WBC} or more, or creatinine above {HIGH_CREATININE}."
+        ),
         evidence="guideline",
         question="idsa-severity",
         rank=10,
         applies="episode",
         adults_only=True,
         inputs=[
-            LabInput.model_validate({"analyte": "wbc", "unit": "10*9/L", **_WINDOW}),
-            LabInput.model_validate({"analyte": "creatinine", "unit": "mg/dL", **_WINDOW}),
+            LabInput.model_validate({"analyte": WBC, "unit": "10*9/L", **_WINDOW}),
+            LabInput.model_validate({"analyte": CREATININE, "unit": "mg/dL", **_WINDOW}),
         ],
         monotone=True,
         labels=["non-severe", "severe"],

@@ -7,12 +7,12 @@ from cdrisk.inputs.spectrum.cdiff import MARKERS, RIBOTYPE_INPUT
 from cdrisk.models.registry import CARD, Registry
 from cdrisk.training.cards.card import rule_card
 from cdrisk.training.cards.page import Heading
-from cdrisk.training.graph import Graph
-from cdrisk.training.learner import Exhibit
+from cdrisk.training.cards.table import CardTable
+from cdrisk.training.export.graph import Graph
 
 CLEAR = 5.0
 """The signal-to-noise ratio of a peak that a call may rest on."""
-LEAD = 2.0
+MIN_RATIO = 2.0
 """How many times stronger than its rivals it must be."""
 
 # A label needs each of its peaks to be clear, and to lead that peak's rivals. The first that holds wins.
@@ -29,7 +29,7 @@ NO_CALLS = {
     UNCLEAR: "the peaks at m/z 6651 and 6710 are both weak or both present: acquire again from a pure culture",
 }
 LABELS = [*RULES, UNCLEAR]
-_LEANS = {2463: 1, 3353: 1, 4933: 1, 6651: -1, 6710: 1}
+_DIRECTIONS = {2463: 1, 3353: 1, 4933: 1, 6651: -1, 6710: 1}
 
 _GOLDEN: list[tuple[dict[int, float], str]] = [
     ({2463: 4, 3353: 6, 4933: 12, 6710: 20}, "RT027"),
@@ -87,12 +87,12 @@ def ribotype_graph() -> bytes:
     for rule in RULES.values():
         holds = still_open
         for mass, rivals in rule.items():
-            bar = graph.op("Max", CLEAR, *(peak[rival] * LEAD for rival in rivals))
-            holds = holds * peak[mass].op("GreaterOrEqual", bar).double()
+            least = graph.op("Max", CLEAR, *(peak[rival] * MIN_RATIO for rival in rivals))
+            holds = holds * peak[mass].op("GreaterOrEqual", least).double()
         scores.append(holds)
         still_open = still_open - holds
-    leans = np.array([_LEANS.get(mass, 0) for mass in MARKERS], np.float64)
-    contributions = graph.features * leans / graph.features.sum().op("Max", 1.0)
+    directions = np.array([_DIRECTIONS.get(mass, 0) for mass in MARKERS], np.float64)
+    contributions = graph.features * directions / graph.features.sum().op("Max", 1.0)
     return graph.finish(graph.op("Concat", *scores, still_open, axis=1), contributions)
 
 
@@ -106,7 +106,7 @@ def _card(manifest: Manifest) -> bytes:
     ]
     note = (
         f"The first row that holds is the answer, and anything else is a no-call. A peak needs a signal-to-noise ratio "
-        f"of {CLEAR:g}, and {LEAD:g} times that of its rivals. The peak at 6187 is reported and decides nothing."
+        f"of {CLEAR:g}, and {MIN_RATIO:g} times that of its rivals. The peak at 6187 is reported and decides nothing."
     )
     limits = [
         "The thresholds, and the peaks by which C. difficile is recognised, were set by looking at seven public "
@@ -120,5 +120,5 @@ def _card(manifest: Manifest) -> bytes:
         "Its accuracy is not known."
     )
     return rule_card(
-        manifest, use, limits, Heading("The rule"), Exhibit("", ["Answer", "Peaks needed (m/z)"], rows, note)
+        manifest, use, limits, Heading("The rule"), CardTable("", ["Answer", "Peaks needed (m/z)"], rows, note)
     )

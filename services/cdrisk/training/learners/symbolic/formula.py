@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cdrisk.contracts.arrays import Floats
-from cdrisk.training.graph import Value
+from cdrisk.training.export.graph import Value
 from cdrisk.training.learners.symbolic.expression import (
     Node,
     apply,
@@ -56,7 +56,7 @@ def finish(candidate: Candidate, terms: Terms) -> Formula:
     held = terms.inputs.T
     intercept, *weights = candidate.weights
     weighted = [
-        _upright(term, weight / float(evaluate(term, held).std()))
+        _with_positive_weight(term, weight / float(evaluate(term, held).std()))
         for term, weight in zip(candidate.genome, weights, strict=True)
     ]
     (expression, slope), *others = sorted(weighted, key=lambda pair: (pair[1] < 0, -abs(pair[1])))
@@ -67,7 +67,7 @@ def finish(candidate: Candidate, terms: Terms) -> Formula:
     return Formula(expression, slope, intercept - slope * float(evaluate(expression, held).mean()))
 
 
-def _upright(term: Node, weight: float) -> tuple[Node, float]:
+def _with_positive_weight(term: Node, weight: float) -> tuple[Node, float]:
     """Turns a difference or a log ratio over where that makes its weight positive."""
     if weight < 0 and term.kind == "-":
         return apply("-", *term.arguments[::-1]), -weight

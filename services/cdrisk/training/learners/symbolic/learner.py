@@ -9,16 +9,17 @@ from scipy.special import logit
 
 from cdrisk.contracts.arrays import Floats
 from cdrisk.training.arrays import Bools
+from cdrisk.training.cards.table import CardTable
 from cdrisk.training.evaluation.metrics import auroc, log_loss
-from cdrisk.training.graph import Value
-from cdrisk.training.learner import Exhibit, Fitted, Learner, by_occlusion
+from cdrisk.training.export.graph import Value
+from cdrisk.training.fitting.calibration import Calibration
+from cdrisk.training.fitting.dataset import Dataset
+from cdrisk.training.fitting.splits import INNER_FOLDS
+from cdrisk.training.learner import Fitted, Learner, by_occlusion
 from cdrisk.training.learners.symbolic.expression import columns_of, number, spell
 from cdrisk.training.learners.symbolic.formula import Formula, finish, recalibrated, spell_model
-from cdrisk.training.learners.symbolic.search import Search
+from cdrisk.training.learners.symbolic.search import FormulaSearch
 from cdrisk.training.learners.symbolic.terms import FALLS, RISES, Terms
-from cdrisk.training.modelling.calibration import Calibration
-from cdrisk.training.modelling.fitting import INNER_FOLDS
-from cdrisk.training.table import Table
 
 _RULES = {
     "price": "It has the least training log loss, once each formula has paid for its inputs, numbers and nodes.",
@@ -41,24 +42,24 @@ class Symbolic(Learner):
             raise ValueError("rising and falling do not go with select: a formula selects its own features")
         return self
 
-    def fit(self, table: Table, seed: int) -> "Formulas":
-        trends = dict.fromkeys(table.named(self.rising, "rising"), RISES)
-        trends |= dict.fromkeys(table.named(self.falling, "falling"), FALLS)
-        met = table.rows(_met(table))
-        classes = [1] if table.is_binary else range(len(table.classes))
+    def fit(self, dataset: Dataset, seed: int) -> "Formulas":
+        trends = dict.fromkeys(dataset.named(self.rising, "rising"), RISES)
+        trends |= dict.fromkeys(dataset.named(self.falling, "falling"), FALLS)
+        fitted_on = dataset.rows(_rows_to_fit(dataset))
+        classes = [1] if dataset.is_binary else range(len(dataset.classes))
         with np.errstate(over="ignore", invalid="ignore"):  # A term that overflows is turned away.
-            terms = Terms(met.x, met.floors)
-            fronts = [self._front(terms, met, y, trends, seed) for y in classes]
-        return Formulas(fronts, terms, self, table, seed)
+            terms = Terms(fitted_on.x, fitted_on.floors)
+            fronts = [self._front(terms, fitted_on, y, trends, seed) for y in classes]
+        return Formulas(fronts, terms, self, dataset, seed)
 
-    def _front(self, terms: Terms, table: Table, y: int, trends: dict[int, int], seed: int) -> list[Formula]:
+    def _front(self, terms: Terms, dataset: Dataset, y: int, trends: dict[int, int], seed: int) -> list[Formula]:
         """For one class against the rest, from a constant up to the best formula."""
-        if not table.is_binary and y not in table.adverse:
+        if not dataset.is_binary and y not in dataset.adverse:
             trends = {index: -trend for index, trend in trends.items()}
-        outcomes = (table.y == y).astype(np.float64)
-        search = Search(terms, outcomes, self.max_nodes, trends, seed)
+        outcomes = (dataset.y == y).astype(np.float64)
+        search = FormulaSearch(terms, outcomes, self.max_nodes, trends, seed)
         for _ in range(self.generations):
-            search.breed()
+            search.next_generation()
         constant = Formula(number(0), intercept=float(logit((outcomes.sum() + 0.5) / (len(outcomes) + 1))))
         return [constant, *(finish(candidate, terms) for candidate in search.front())]
 
@@ -68,8 +69,10 @@ class Formulas(Fitted):
 
     limits: Floats
 
-    def __init__(self, fronts: list[list[Formula]], terms: Terms, learner: Symbolic, table: Table, seed: int) -> None:
-        self._fronts, self._learner, self._table, self._seed = fronts, learner, table, seed
+    def __init__(
+        self, fronts: list[list[Formula]], terms: Terms, learner: Symbolic, dataset: Dataset, seed: int
+    ) -> None:
+        self._fronts, self._learner, self._dataset, self._seed = fronts, learner, dataset, seed
         self.limits, self._typical = terms.limits, np.median(terms.inputs, axis=1)
         self._sizes = sorted({one.expression.size for front in fronts for one in front[1:]}) or [1]
         self._size = self._sizes[-1]
@@ -79,7 +82,7 @@ class Formulas(Fitted):
         self.chosen = self.within(self._size)
         self._columns = sorted({index for one in self.chosen for index in columns_of(one.expression)}) or [0]
         self.used = np.array(self._columns)
-        self.rising = np.isin(np.arange(len(table.features)), table.named(learner.rising, "rising"))
+        self.rising = np.isin(np.arange(len(dataset.features)), dataset.named(learner.rising, "rising"))
 
     def within(self, nodes: int) -> list[Formula]:
         """What a lower limit would choose from the same search."""
@@ -100,21 +103,21 @@ class Formulas(Fitted):
 
         low, high = self.limits[:, columns]
         held = x.columns(columns).op("Max", low).op("Min", high)
-        margins, effects = by_occlusion(held, margins_of, self._typical[columns], self._table.direction)
+        margins, effects = by_occlusion(held, margins_of, self._typical[columns], self._dataset.direction)
         return margins, effects.spread(columns, len(self._typical))
 
     def formula(self, slope: float = 1, intercept: Floats | float = 0) -> str:
-        text = spell_model(self.chosen, self.limits, self._table.names)
+        text = spell_model(self.chosen, self.limits, self._dataset.names)
         return recalibrated(text, slope, np.broadcast_to(intercept, len(self.chosen)))
 
-    def exhibits(self) -> list[Exhibit]:
-        table, met = self._table, _met(self._table)
+    def card_tables(self) -> list[CardTable]:
+        dataset, fitted_on = self._dataset, _rows_to_fit(self._dataset)
         rows: list[list[str | float]] = [
             [
                 size,
-                auroc(self._margins(self.within(size), table.x[met]), table.y[met]),
-                auroc(margins[met], table.y[met]),
-                "; ".join(spell(one.expression, table.names) for one in self.within(size)),
+                auroc(self._margins(self.within(size), dataset.x[fitted_on]), dataset.y[fitted_on]),
+                auroc(margins[fitted_on], dataset.y[fitted_on]),
+                "; ".join(spell(one.expression, dataset.names) for one in self.within(size)),
             ]
             for size, margins in self._held_out_by_size.items()
         ]
@@ -123,23 +126,23 @@ class Formulas(Fitted):
             "Held-out figures repeat the whole search in each fold, and keep its best formula of at most that size."
         )
         header = ["Nodes", "Training AUROC", "Held-out AUROC", "Formula"]
-        return [Exhibit("Accuracy against size", header, rows, note, (header[0], header[2]))]
+        return [CardTable("Accuracy against size", header, rows, note, (header[0], header[2]))]
 
     @cached_property
     def _held_out_by_size(self) -> dict[int, Floats]:
-        table, learner = self._table, self._learner.model_copy(update={"choose_by": "price"})
-        held_out = {size: np.zeros((len(table.y), len(self._fronts))) for size in self._sizes}
-        for train, test in table.folds(INNER_FOLDS, self._seed):
-            refit = learner.fit(table.rows(train), self._seed)
+        dataset, learner = self._dataset, self._learner.model_copy(update={"choose_by": "price"})
+        held_out = {size: np.zeros((len(dataset.y), len(self._fronts))) for size in self._sizes}
+        for train, test in dataset.folds(INNER_FOLDS, self._seed):
+            refit = learner.fit(dataset.rows(train), self._seed)
             for size, margins in held_out.items():
-                margins[test] = refit._margins(refit.within(size), table.x[test])
+                margins[test] = refit._margins(refit.within(size), dataset.x[test])
         return held_out
 
     def _shortest_as_good_as_any(self) -> int:
-        met = _met(self._table)
-        y = self._table.y[met]
+        fitted_on = _rows_to_fit(self._dataset)
+        y = self._dataset.y[fitted_on]
         losses = {
-            size: log_loss(Calibration.fit(margins[met], y).scores(margins[met]), y)
+            size: log_loss(Calibration.fit(margins[fitted_on], y).scores(margins[fitted_on]), y)
             for size, margins in self._held_out_by_size.items()
         }
         best = min(losses.values(), key=np.mean)
@@ -149,6 +152,6 @@ class Formulas(Fitted):
         )
 
 
-def _met(table: Table) -> Bools:
+def _rows_to_fit(dataset: Dataset) -> Bools:
     """A formula has no nodes to spare for patients whom it will never meet, unless a class has no others."""
-    return table.judged | (set(table.y[table.judged]) != set(table.y))
+    return dataset.judged | (set(dataset.y[dataset.judged]) != set(dataset.y))

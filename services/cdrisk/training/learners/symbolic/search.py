@@ -10,14 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from cdrisk.contracts.arrays import Floats
-from cdrisk.training.learners.symbolic.breeding import Breeder, Genome, size_of
 from cdrisk.training.learners.symbolic.expression import Node, subtrees
-from cdrisk.training.learners.symbolic.leads import Leads, forms_of
+from cdrisk.training.learners.symbolic.input_ranking import InputRanking, forms_of
+from cdrisk.training.learners.symbolic.mutation import Genome, Mutator, size_of
 from cdrisk.training.learners.symbolic.regression import regress, single
 from cdrisk.training.learners.symbolic.terms import Terms
 
 NICHE = 4
-BROOD = 200
+CHILDREN = 200
 BATCH_CELLS = 2**17
 
 # What a formula pays, in nats of log loss, for each choice that could have fitted noise.
@@ -33,18 +33,18 @@ class Candidate(NamedTuple):
     weights: list[float]
     """The intercept, then the weight of each standardised term."""
     cost: float
-    leads: list[int]
+    best_inputs: list[int]
 
 
-class Search:
+class FormulaSearch:
     """`trends` gives, for some columns, the only way in which they may move the risk."""
 
     def __init__(self, terms: Terms, outcomes: Floats, max_nodes: int, trends: Mapping[int, int], seed: int) -> None:
         self._terms, self._max_nodes, self._trends = terms, max_nodes, trends
         self._outcomes = single(outcomes)
         self._random = Random(seed)
-        self._breeder = Breeder(terms, self._random)
-        self._leads = Leads(terms)
+        self._mutator = Mutator(terms, self._random)
+        self._ranking = InputRanking(terms)
         self._niches: dict[int, list[Candidate]] = defaultdict(list)
         self._tried: set[Genome] = set()
 
@@ -53,16 +53,16 @@ class Search:
         # An input that tells little by itself is the likeliest to help by chance.
         self._price_of_input = {
             index: PRICE_OF_LOG_INPUTS * math.log(width) + PRICE_OF_LOG_RANK * math.log(rank)
-            for rank, index in enumerate(self._leads.ranked(residuals, width), 1)
+            for rank, index in enumerate(self._ranking.ranked(residuals, width), 1)
         }
-        singles = [term for index in self._leads.ranked(residuals) for term in forms_of(index)]
-        self._admit((term,) for term in singles + self._leads.products(residuals))
+        singles = [term for index in self._ranking.ranked(residuals) for term in forms_of(index)]
+        self._consider((term,) for term in singles + self._ranking.products(residuals))
 
-    def breed(self) -> None:
+    def next_generation(self) -> None:
         """One generation. Children displace the costliest of their own size."""
         if parents := [candidate for niche in self._niches.values() for candidate in niche]:
-            pairs = (self._random.choices(parents, k=2) for _ in range(BROOD))
-            self._admit(self._breeder.child(one.genome, other.genome, one.leads) for one, other in pairs)
+            pairs = (self._random.choices(parents, k=2) for _ in range(CHILDREN))
+            self._consider(self._mutator.child(one.genome, other.genome, one.best_inputs) for one, other in pairs)
 
     def front(self) -> list[Candidate]:
         """Shortest first, each that costs less than all shorter ones. The last is the best."""
@@ -72,7 +72,7 @@ class Search:
                 front.append(niche[0])
         return front
 
-    def _admit(self, genomes: Iterable[Genome]) -> None:
+    def _consider(self, genomes: Iterable[Genome]) -> None:
         ones = np.ones_like(self._outcomes)
         batches: dict[int, dict[Genome, list[Floats]]] = defaultdict(dict)
         for genome in genomes:
@@ -95,13 +95,13 @@ class Search:
 
     def _place(self, genome: Genome, weights: list[float], loss: float, residuals: Floats) -> None:
         niche = self._niches[size_of(genome)]
-        bar = niche[-1].cost if len(niche) == NICHE else math.inf
+        highest = niche[-1].cost if len(niche) == NICHE else math.inf
         if (
-            loss < bar
-            and (cost := loss + sum(map(self._price, genome))) < bar
+            loss < highest
+            and (cost := loss + sum(map(self._price, genome))) < highest
             and all(map(self._keeps_trends, genome, weights[1:]))
         ):
-            niche.append(Candidate(genome, weights, cost, self._leads.ranked(residuals)))
+            niche.append(Candidate(genome, weights, cost, self._ranking.ranked(residuals)))
             niche.sort(key=attrgetter("cost"))
             del niche[NICHE:]
 
@@ -112,7 +112,9 @@ class Search:
         return price
 
     def _keeps_trends(self, term: Node, weight: float) -> bool:
-        reach = self._terms.reach(term)
-        return reach is not None and all(
-            trend * weight * self._trends[index] > 0 for index, trend in reach.trends.items() if index in self._trends
+        measured = self._terms.measured(term)
+        return measured is not None and all(
+            trend * weight * self._trends[index] > 0
+            for index, trend in measured.trends.items()
+            if index in self._trends
         )

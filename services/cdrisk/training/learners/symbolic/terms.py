@@ -9,7 +9,7 @@ from cdrisk.contracts.arrays import Floats
 from cdrisk.training.learners.symbolic.expression import OPERATORS, Node, rounded
 from cdrisk.training.learners.symbolic.regression import single
 
-MAX_SWING = 25
+MAX_RANGE = 25
 """The widest range that a term may be able to reach, in standard deviations of its training values."""
 TINY = 1e-30
 """Nothing is finer. Weights then cannot overflow, and onnxruntime takes no constant for zero."""
@@ -33,7 +33,7 @@ def _limits(values: Floats) -> tuple[float, float]:
     return rounded(low, digits), rounded(high, digits)
 
 
-class Reach(NamedTuple):
+class Measured(NamedTuple):
     """An expression's training values, its bounds over all inputs, and its trend in each input."""
 
     values: Floats
@@ -53,50 +53,50 @@ class Terms:
         self.limits: Floats = np.maximum(np.array([_limits(values) for values in rows.T]).T, floors)
         """[2, inputs]: each input is held within these, in training and ever after."""
         self.inputs = np.ascontiguousarray(np.clip(rows, *self.limits).T)
-        self._reaches: dict[Node, Reach | None] = {}
+        self._measured: dict[Node, Measured | None] = {}
         self._standardised: dict[Node, Floats | None] = {}
 
     def standardised(self, term: Node) -> Floats | None:
         """None for a term that is undefined somewhere, is constant, or can swing far past what was seen."""
-        if len(self._reaches) * self.inputs.shape[1] > CACHED_CELLS:
-            self._reaches.clear()
+        if len(self._measured) * self.inputs.shape[1] > CACHED_CELLS:
+            self._measured.clear()
             self._standardised.clear()
         if term not in self._standardised:
             self._standardised[term] = None
-            if reach := self.reach(term):
-                centred = reach.values - reach.values.sum() / len(reach.values)
+            if measured := self.measured(term):
+                centred = measured.values - measured.values.sum() / len(measured.values)
                 spread = (centred @ centred / len(centred)) ** 0.5
-                if TINY < reach.high - reach.low <= MAX_SWING * spread < 1 / TINY:
+                if TINY < measured.high - measured.low <= MAX_RANGE * spread < 1 / TINY:
                     self._standardised[term] = single(centred / spread)
         return self._standardised[term]
 
-    def reach(self, node: Node) -> Reach | None:
-        if node not in self._reaches:
-            self._reaches[node] = self._measure(node)
-        return self._reaches[node]
+    def measured(self, node: Node) -> Measured | None:
+        if node not in self._measured:
+            self._measured[node] = self._measure(node)
+        return self._measured[node]
 
-    def _measure(self, node: Node) -> Reach | None:
+    def _measure(self, node: Node) -> Measured | None:
         if node.kind == "input":
             index = int(node.value)
             low, high = self.limits[:, index].tolist()
-            return None if 0 < low < TINY else Reach(self.inputs[index], low, high, {index: RISES})
+            return None if 0 < low < TINY else Measured(self.inputs[index], low, high, {index: RISES})
         if node.kind == "number":
             value = node.value
-            return None if 0 < value < TINY else Reach(np.full(self.inputs.shape[1], value), value, value, {})
-        parts = [reach for argument in node.arguments if (reach := self.reach(argument))]
+            return None if 0 < value < TINY else Measured(np.full(self.inputs.shape[1], value), value, value, {})
+        parts = [measured for argument in node.arguments if (measured := self.measured(argument))]
         if len(parts) < len(node.arguments):
             return None
         return _unary(node, *parts) if len(parts) == 1 else _binary(node.kind, *parts)
 
 
-def _unary(node: Node, inner: Reach) -> Reach | None:
+def _unary(node: Node, inner: Measured) -> Measured | None:
     if inner.low <= 0 or len(node.arguments[0].arguments) == 1:  # ln(sqrt(x)) says no more than ln(x).
         return None
     function = OPERATORS[node.kind]
-    return Reach(function(inner.values), float(function(inner.low)), float(function(inner.high)), inner.trends)
+    return Measured(function(inner.values), float(function(inner.low)), float(function(inner.high)), inner.trends)
 
 
-def _binary(operator: str, left: Reach, right: Reach) -> Reach | None:
+def _binary(operator: str, left: Measured, right: Measured) -> Measured | None:
     # With each input once in a term, the bounds are exact, and there is no x - x or x / x to cancel.
     if not left.trends.keys().isdisjoint(right.trends) or not (left.trends or right.trends):
         return None
@@ -113,4 +113,4 @@ def _binary(operator: str, left: Reach, right: Reach) -> Reach | None:
     }.get(operator, (RISES, RISES))
     trends = {index: trend * by_left for index, trend in left.trends.items()}
     trends |= {index: trend * by_right for index, trend in right.trends.items()}
-    return Reach(function(left.values, right.values), min(corners), max(corners), trends)
+    return Measured(function(left.values, right.values), min(corners), max(corners), trends)

@@ -1,0 +1,133 @@
+"""`cdrisk.train` and `cdrisk.evaluate`, which the commands of the same names also call.
+
+A plain install lacks the training libraries, so each function imports them only when it runs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cdrisk.contracts.errors import CdriskError
+from cdrisk.contracts.risks import Risk
+from cdrisk.contracts.settings import Settings, load_settings
+from cdrisk.formats.source import Source
+from cdrisk.library.training_results import EvaluatedModel as EvaluatedModel
+from cdrisk.library.training_results import PublishedModel as PublishedModel
+from cdrisk.models.registry import GRAPH, Registry
+from cdrisk.training.progress import Progress, no_progress
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def train(
+    recipe: str | Path,
+    *,
+    cohorts: str | Path | None = None,
+    registry: str | Path | None = None,
+    quick: bool = False,
+    jobs: int | None = None,
+    promote: bool = False,
+    config: str | Path | None = None,
+    progress: Progress = no_progress,
+    on_warning: Callable[[str], None] = lambda message: None,
+    **settings: Any,
+) -> PublishedModel:
+    """Validate, fit and publish a recipe, which is a TOML file or a built-in name.
+
+    `cohorts` is the folder that holds the recipe's cohort, if that is not beside the recipe. `quick` validates on
+    few splits. `on_warning` hears what may make the figures mislead before the slow work starts. `config` names a
+    TOML file of settings, and any other keyword is a setting. It raises CdriskError if an input cannot be used.
+    """
+    with _train_extra():
+        from cdrisk.training.export.publish import publish
+        from cdrisk.training.recipes.recipe import load_recipe
+        from cdrisk.training.rules import RULES
+        from cdrisk.training.study import run_study
+
+        site, store = _open(config, registry, settings)
+        store.writable()
+        if recipe in RULES:
+            published = PublishedModel(RULES[str(recipe)](store), store.root)
+        else:
+            loaded = load_recipe(recipe)
+            if promote and loaded.cohort.is_synthetic:
+                raise CdriskError("A model of synthetic data cannot be promoted. Leave out --promote.")
+            if jobs is not None and jobs < 1:
+                raise CdriskError("jobs is a number of processes, so it must be 1 or more.")
+            study = run_study(
+                loaded, _path(cohorts), site=site, quick=quick, jobs=jobs, progress=progress, say=on_warning
+            )
+            published = PublishedModel(publish(study, store), store.root, (*study.internal, *study.external))
+    if promote:
+        published.promote()
+    return published
+
+
+def evaluate(
+    model: str,
+    *,
+    cohort: str | Path | None = None,
+    cohorts: str | Path | None = None,
+    risks: str | Path | Iterable[Risk] | None = None,
+    outcomes: str | Path | pd.DataFrame | None = None,
+    consecutive: bool = False,
+    registry: str | Path | None = None,
+    config: str | Path | None = None,
+    **settings: Any,
+) -> EvaluatedModel:
+    """Validate a published model, named as `NAME` or `NAME@VERSION`, on a site's own patients.
+
+    Give either `cohort`, a recipe that describes them, or the `risks` that they were given and their `outcomes`.
+    `consecutive` says that the outcomes are those of every patient in a period. `config` names a TOML file of
+    settings, and any other keyword is a setting. It raises CdriskError if an input cannot be used.
+    """
+    if (cohort is None) == (risks is None) or (risks is None) != (outcomes is None):
+        raise CdriskError("Give cohort, or both risks and outcomes.")
+    with _train_extra():
+        from cdrisk.training.cohorts.cohort import load_cohort
+        from cdrisk.training.evaluation.site.from_cohort import evaluate_on_cohort
+        from cdrisk.training.evaluation.site.from_risks import evaluate_risks, read_risks
+        from cdrisk.training.evaluation.site.recalibration import is_index
+        from cdrisk.training.recipes.recipe import load_recipe
+
+        site, store = _open(config, registry, settings)
+        name, version = store.resolve(model)
+        loaded, graph = store.load(name, version), store.files(name, version)[GRAPH]
+        if risks is None:
+            recipe = load_recipe(str(cohort))
+            found = evaluate_on_cohort(loaded, is_index(graph), recipe, load_cohort(recipe, _path(cohorts), site))
+        else:
+            given = read_risks(Path(risks)) if isinstance(risks, str | Path) else risks
+            found = evaluate_risks(loaded.manifest, is_index(graph), given, _outcomes_source(outcomes), consecutive)
+        return EvaluatedModel(found, graph, store)
+
+
+@contextmanager
+def _train_extra() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise CdriskError(f'{error.name} is not installed. In the cdrisk folder, run: pip install ".[train]"') from None
+
+
+def _open(config: str | Path | None, registry: str | Path | None, given: dict[str, Any]) -> tuple[Settings, Registry]:
+    settings = load_settings(_path(config), registry=registry, **given)
+    return settings, Registry(settings.registry)
+
+
+def _path(path: str | Path | None) -> Path | None:
+    return None if path is None else Path(path)
+
+
+def _outcomes_source(outcomes: str | Path | pd.DataFrame) -> Source:
+    from cdrisk.training.cohorts.table_file import source_of
+
+    if isinstance(outcomes, str | Path):
+        return source_of(Path(outcomes))
+    # An index with a name of its own, such as patient_id, counts as a column.
+    has_index = any(name is not None and name not in outcomes.columns for name in outcomes.index.names)
+    return Source(outcomes.to_csv(index=has_index).encode(), "the outcomes")

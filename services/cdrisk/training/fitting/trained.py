@@ -1,0 +1,73 @@
+"""One whole model, from its inputs to its decision rule, made from training rows alone."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from cdrisk.contracts.arrays import Floats
+from cdrisk.contracts.manifest import AnyInput
+from cdrisk.training.arrays import Ints
+from cdrisk.training.cohorts.cohort import Cohort
+from cdrisk.training.fitting.calibration import Calibration
+from cdrisk.training.fitting.dataset import Dataset
+from cdrisk.training.fitting.decision import DecisionRule
+from cdrisk.training.fitting.fit import fit, held_out_margins, margins_where_known
+from cdrisk.training.fitting.splits import INNER_FOLDS
+from cdrisk.training.learner import Fitted, Learner
+from cdrisk.training.recipes.parts import Decision
+
+Specs = dict[str, list[AnyInput]]
+
+
+def declare(cohort: Cohort, rows: Ints) -> Specs:
+    specs = {}
+    for name, measurements in cohort.inputs.items():
+        has_it = rows[[not measurements.why_unusable[row] for row in rows]]
+        specs[name] = measurements.declare(has_it, cohort.y[has_it])
+    return specs
+
+
+def dataset_of(cohort: Cohort, specs: Specs) -> Dataset:
+    """Every sample of the cohort."""
+    x = np.hstack([cohort.inputs[name].matrix(some) for name, some in specs.items()])
+    features = tuple(feature for name, some in specs.items() for feature in cohort.inputs[name].features(some))
+    judged = cohort.judged & np.isfinite(x).all(axis=1)
+    return Dataset(x, cohort.y, cohort.groups, judged, features, cohort.classes, cohort.adverse)
+
+
+@dataclass(frozen=True)
+class TrainedModel:
+    specs: Specs
+    fitted: Fitted
+    calibration: Calibration | None
+    rule: DecisionRule
+
+    @classmethod
+    def fit(cls, learner: Learner, decision: Decision, cohort: Cohort, rows: Ints, specs: Specs, seed: int) -> Self:
+        """`specs` were declared from the same rows."""
+        dataset = dataset_of(cohort, specs).rows(rows)
+        fitted = fit(learner, dataset, seed)
+        if any(measurements.learns_from_labels for measurements in cohort.inputs.values()):
+            held_out = _held_out_declaring_afresh(learner, cohort, rows, dataset, seed)
+        else:
+            held_out = held_out_margins(learner, dataset, seed, fitted)
+        known = dataset.judged & np.isfinite(held_out).all(axis=1)
+        held_out, y = held_out[known], dataset.y[known]
+        calibration = None if fitted.is_index else Calibration.fit(held_out, y)
+        scores = calibration.scores(held_out) if calibration else held_out
+        return cls(specs, fitted, calibration, DecisionRule.fit(decision, scores, y, dataset.classes, fitted.is_index))
+
+    def scores(self, dataset: Dataset) -> Floats:
+        """NaN where serving would abstain."""
+        margins = margins_where_known(self.fitted, dataset.x, len(dataset.direction))
+        return self.calibration.scores(margins) if self.calibration else margins
+
+
+def _held_out_declaring_afresh(learner: Learner, cohort: Cohort, rows: Ints, dataset: Dataset, seed: int) -> Floats:
+    """Inputs that were chosen by a row's own label would flatter its margins."""
+    margins = np.full((len(rows), len(dataset.direction)), np.nan)
+    for train, test in dataset.folds(INNER_FOLDS, seed):
+        inner = dataset_of(cohort, declare(cohort, rows[train])).rows(rows)
+        margins[test] = margins_where_known(fit(learner, inner.rows(train), seed), inner.x[test], margins.shape[1])
+    return margins

@@ -1,0 +1,23 @@
+"""Classes as columns of 0 and 1, and the bound that lets a Gaussian model explain them."""
+
+import numpy as np
+
+from cdrisk.contracts.arrays import Floats
+from cdrisk.training.fitting.dataset import Dataset
+
+
+def one_against_rest(dataset: Dataset) -> Floats:
+    """A column for each of a learner's margins."""
+    return np.eye(len(dataset.classes))[dataset.y, int(dataset.is_binary) :]
+
+
+def latent_scores(
+    targets: Floats, expected: Floats, precision: float, mean: Floats, variance: Floats
+) -> tuple[Floats, Floats]:
+    """The next mean and variance of scores that are normal about `expected`, and whose sigmoid gave `targets`.
+
+    It is one step on the bound of Jaakkola and Jordan.
+    """
+    size = np.sqrt(mean**2 + variance)
+    variance = 1 / (precision + np.tanh(size / 2) / (2 * size))
+    return variance * (targets - 0.5 + precision * expected), variance
