@@ -1,4 +1,4 @@
-"""`cdrisk explore` on public cohorts, from the command to the written report."""
+"""This times `cdrisk explore` on public cohorts, from the command to the written report."""
 
 import csv
 import sys

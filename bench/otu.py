@@ -1,4 +1,4 @@
-"""From FASTA to OTUs, beside mothur on the same cores: the MiSeq SOP sample, and ten times as many."""
+"""This times `cdrisk otu` beside mothur on the same cores, on the MiSeq SOP sample and on ten times as many reads."""
 
 import os
 import re
@@ -24,7 +24,7 @@ PATIENCE = float("inf") if "--full" in sys.argv else 120
 
 
 def enlarge(sequences: list[str], times: int) -> list[str]:
-    """Each sequence and made-up variants of it, which differ from it in 1 to 8 bases."""
+    """It adds made-up variants of each sequence, which differ from it in 1 to 8 bases."""
     random, variants = np.random.default_rng(0), []
     for sequence in sequences * (times - 1):
         bases = np.array(list(sequence))
@@ -35,7 +35,7 @@ def enlarge(sequences: list[str], times: int) -> list[str]:
 
 
 def run(command: list[str], folder: Path, limit: float = float("inf")) -> tuple[float, str, str]:
-    """Seconds, peak memory and output. The output is empty if the limit ran out."""
+    """It returns the seconds, the peak memory and the output. The output is empty if the time limit ran out."""
     threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(CORES))
     with (folder / "output").open("w+") as output:
         start = time.perf_counter()

@@ -1,4 +1,4 @@
-"""Symbolic search: CPU time to the same held-out AUROC, beside gplearn.
+"""This compares the CPU time that the formula search and gplearn need to reach the same held-out AUROC.
 
 Each side's AUROC is followed over time and averaged over the splits. The goal is gplearn's best mean,
 less a margin, and gplearn is credited with whichever of its settings gets there first.
@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 
 from bench.harness import PEERS, print_table, scratch
 from bench.peer_env import peer_python
-from cdrisk.training.fitting.dataset import Dataset
+from cdrisk.training.base.dataset import Dataset
 from cdrisk.training.learners.symbolic import LEARNER
 from tests.conftest import DATA
 
@@ -73,7 +73,7 @@ def peer_curve(x, unseen_x, y, unseen_y, options):
 
 
 def mean_of(curves):
-    """[steps, 2]: seconds and AUROC, for the steps that every split reached."""
+    """Each row has the seconds and the AUROC of a step that every split reached."""
     return np.mean([curve[: min(map(len, curves))] for curve in curves], axis=0)
 
 

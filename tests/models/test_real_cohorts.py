@@ -1,4 +1,4 @@
-"""The recipes on the public cohorts."""
+"""These tests run the recipes on the public cohorts."""
 
 import csv
 from pathlib import Path
@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 from cdrisk.models.registry import Registry
+from cdrisk.training.base.metrics import auroc
 from cdrisk.training.cards.hipca_paper import at_the_nominal_limit
-from cdrisk.training.cohorts.cohort import load_cohort
-from cdrisk.training.evaluation.metrics import auroc
 from cdrisk.training.evaluation.validation import SplitRunner, plan
 from cdrisk.training.fitting.trained import TrainedModel, dataset_of, declare
-from cdrisk.training.recipes.parts import Validation
+from cdrisk.training.recipes.loading import load_cohort
 from cdrisk.training.recipes.recipe import built_in_names, load_recipe
+from cdrisk.training.recipes.sections import Validation
 from cdrisk.training.study import run_study
 from tools.shipped_models import ACTIVE, INACTIVE
 

@@ -1,4 +1,4 @@
-"""The open demo of MIMIC-IV (Johnson et al., PhysioNet), as a hospital's export would give it."""
+"""The open demo of MIMIC-IV (Johnson et al., PhysioNet) is scored here as a hospital's export would give it."""
 
 import pandas as pd
 

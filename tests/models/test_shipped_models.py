@@ -1,4 +1,4 @@
-"""Each shipped model through `cdrisk score`, on made-up patients."""
+"""Each shipped model scores made-up patients through `cdrisk score`."""
 
 import numpy as np
 import pytest

@@ -1,10 +1,10 @@
-"""Made-up cohorts in which WBC, creatinine and Enterococcus raise the risk."""
+"""In these made-up cohorts, WBC, creatinine and Enterococcus raise the risk."""
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from cdrisk.training.fitting.dataset import Dataset
+from cdrisk.training.base.dataset import Dataset
 
 GENERA = ["Bacteroides", "Blautia", "Enterococcus", "Escherichia", "Faecalibacterium", "Veillonella"]
 
@@ -33,7 +33,7 @@ repeats = 1
 
 
 def write_cohort(folder, patients=200, seed=0, baseline=-1.3, recipe=RECIPE):
-    """Gives the recipe's path."""
+    """It returns the recipe's path."""
     random = np.random.default_rng(seed)
     ids = pd.Index([f"S{seed}-{n:03}" for n in range(patients)], name="sample_id")
     wbc, creatinine, crp, enterococcus = random.normal(size=(4, patients))

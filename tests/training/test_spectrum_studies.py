@@ -8,8 +8,8 @@ from cdrisk.contracts.errors import Abstention, CdriskError
 from cdrisk.contracts.events import Spectrum
 from cdrisk.inputs.spectrum import spectrum_features
 from cdrisk.inputs.spectrum.drawn import drawn
-from cdrisk.training.cohorts.cohort import load_cohort
 from cdrisk.training.fitting.trained import declare
+from cdrisk.training.recipes.loading import load_cohort
 from cdrisk.training.recipes.recipe import load_recipe
 from cdrisk.training.study import run_study
 from tests.formats.spectra.made_up import bruker, columns, written
@@ -24,7 +24,7 @@ def text_of(spectrum):
 
 
 def lab(folder, isolates):
-    """A folder of two made-up replicates for each isolate."""
+    """It writes a folder of two made-up replicates for each isolate."""
     kinds = list(LABELS) * (isolates // 3)
     sheet = "isolate_id,ribotype,spectra\n" + "".join(f"I{n},{LABELS[kind]},I{n}\n" for n, kind in enumerate(kinds))
     files = {

@@ -13,16 +13,15 @@ from cdrisk.engine.predictions import predict
 from cdrisk.inputs.rows import Rows
 from cdrisk.models.model import DamagedModel, Model
 from cdrisk.models.registry import CARD, GRAPH
-from cdrisk.training.cohorts.cohort import load_cohort
 from cdrisk.training.cohorts.simulate import PLANTED
 from cdrisk.training.evaluation.validation import SplitRunner, plan
 from cdrisk.training.export.export import export
-from cdrisk.training.export.publish import publish
 from cdrisk.training.fitting.trained import TrainedModel, dataset_of, declare
 from cdrisk.training.learner import learner_from
-from cdrisk.training.recipes.parts import Validation
+from cdrisk.training.recipes.loading import load_cohort
 from cdrisk.training.recipes.recipe import load_recipe
-from cdrisk.training.study import run_study
+from cdrisk.training.recipes.sections import Validation
+from cdrisk.training.study import publish, run_study
 from tests.support import event, json_lines, run_cdrisk, write_events
 from tests.training.learners.test_learners import FOREST, LEARNERS
 from tests.training.made_up import edit, edit_samples, write_cohort
@@ -202,7 +201,7 @@ def planted(kind):
 def test_selection_recovers_the_features_planted_in_the_simulated_immune_cohort():
     found = used_features("cdi-diagnosis-immune", None)
     assert {"gcsf", "il6", "iga_toxin_a", "Veillonella", "Anaerobutyricum"} <= found
-    assert len(found - planted("immune")) <= 1  # Of 34 that are noise.
+    assert len(found - planted("immune")) <= 1  # The other 34 features are noise.
 
 
 def test_thirteen_simulated_host_proteins_are_cut_to_the_planted_eight():

@@ -17,7 +17,7 @@ def explore(recipe: str, cohorts: Path | None, out: Path | None) -> None:
     """Report on the cohort of RECIPE, a TOML file or a built-in name, and print what could flatter a model."""
     from cdrisk.research.explore import report
     from cdrisk.research.explore.frames import CohortFrames
-    from cdrisk.training.cohorts.cohort import load_cohort
+    from cdrisk.training.recipes.loading import load_cohort
     from cdrisk.training.recipes.recipe import load_recipe
     from cdrisk.training.rules import RULES
 

@@ -1,4 +1,4 @@
-"""`cdrisk.train` and `cdrisk.evaluate`, which the commands of the same names also call.
+"""`cdrisk.train` and `cdrisk.evaluate` are defined here. The commands of the same names call them.
 
 A plain install lacks the training libraries, so each function imports them only when it runs.
 """
@@ -17,7 +17,7 @@ from cdrisk.formats.source import Source
 from cdrisk.library.training_results import EvaluatedModel as EvaluatedModel
 from cdrisk.library.training_results import PublishedModel as PublishedModel
 from cdrisk.models.registry import GRAPH, Registry
-from cdrisk.training.progress import Progress, no_progress
+from cdrisk.training.base.progress import Progress, no_progress
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,10 +43,9 @@ def train(
     TOML file of settings, and any other keyword is a setting. It raises CdriskError if an input cannot be used.
     """
     with _train_extra():
-        from cdrisk.training.export.publish import publish
         from cdrisk.training.recipes.recipe import load_recipe
         from cdrisk.training.rules import RULES
-        from cdrisk.training.study import run_study
+        from cdrisk.training.study import publish, run_study
 
         site, store = _open(config, registry, settings)
         store.writable()
@@ -59,7 +58,7 @@ def train(
             if jobs is not None and jobs < 1:
                 raise CdriskError("jobs is a number of processes, so it must be 1 or more.")
             study = run_study(
-                loaded, _path(cohorts), site=site, quick=quick, jobs=jobs, progress=progress, say=on_warning
+                loaded, _path(cohorts), site=site, quick=quick, jobs=jobs, progress=progress, on_warning=on_warning
             )
             published = PublishedModel(publish(study, store), store.root, (*study.internal, *study.external))
     if promote:
@@ -88,10 +87,10 @@ def evaluate(
     if (cohort is None) == (risks is None) or (risks is None) != (outcomes is None):
         raise CdriskError("Give cohort, or both risks and outcomes.")
     with _train_extra():
-        from cdrisk.training.cohorts.cohort import load_cohort
         from cdrisk.training.evaluation.site.from_cohort import evaluate_on_cohort
         from cdrisk.training.evaluation.site.from_risks import evaluate_risks, read_risks
-        from cdrisk.training.evaluation.site.recalibration import is_index
+        from cdrisk.training.export.recalibration import is_index
+        from cdrisk.training.recipes.loading import load_cohort
         from cdrisk.training.recipes.recipe import load_recipe
 
         site, store = _open(config, registry, settings)

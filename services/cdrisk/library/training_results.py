@@ -1,4 +1,4 @@
-"""What `cdrisk.train` and `cdrisk.evaluate` return. As there, the training libraries are imported only when used."""
+"""`cdrisk.train` and `cdrisk.evaluate` return these results, which import the training libraries only when used."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _COLUMNS = ["figure", "value", "low", "high"]
 
 @dataclass(frozen=True, repr=False)
 class PublishedModel:
-    """A new version of a model in a registry."""
+    """This is a new version of a model in a registry."""
 
     manifest: Manifest
     registry: Path
@@ -69,7 +69,7 @@ class PublishedModel:
 
 
 class EvaluatedModel:
-    """How a published model did on a site's patients."""
+    """This says how a published model did on a site's patients."""
 
     def __init__(self, evaluation: Evaluation, graph: bytes, registry: Registry) -> None:
         from cdrisk.training.evaluation.results import rounded
@@ -93,20 +93,20 @@ class EvaluatedModel:
 
     def figures_as_text(self) -> list[list[str]]:
         """Give the title and the value of each figure, as the report prints them."""
-        from cdrisk.training.cards.sections import figures
+        from cdrisk.training.cards.blocks import figures
 
         return [list(map(str, row)) for row in figures(self._evaluation.performance, self._evaluation.manifest).rows]
 
     def write_report(self, path: str | Path) -> None:
         """Write the figures and their plots as one HTML file."""
-        from cdrisk.training.evaluation.site.report import site_report
+        from cdrisk.training.cards.site_report import site_report
 
         Path(path).write_bytes(site_report(self._evaluation))
 
     def recalibrate(self, *, promote: bool = False) -> PublishedModel:
         """Publish a version whose scores are probabilities for these patients. No patient's label changes."""
-        from cdrisk.training.evaluation.site.recalibration import recalibrate
-        from cdrisk.training.evaluation.site.report import site_report
+        from cdrisk.training.cards.site_report import site_report
+        from cdrisk.training.export.recalibration import recalibrate
 
         manifest, graph = recalibrate(self._evaluation, self._graph)
         manifest = self._registry.publish(manifest, graph, {CARD: site_report(self._evaluation, manifest)})

@@ -1,1 +1,1 @@
-"""Tools for studying a cohort and its sequences. No model needs them in order to train or serve."""
+"""These tools study a cohort and its sequences. No model needs them in order to train or serve."""

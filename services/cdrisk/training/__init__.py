@@ -1,1 +1,1 @@
-"""The offline side: cohorts, learners, evaluation, export and model cards."""
+"""Training turns a recipe and its cohort into a published model. `study.py` is the place to start reading."""

@@ -1,69 +1,67 @@
-"""What every learner offers. Calibration, thresholds, tuning and selection are added around it."""
+"""Every learner implements these classes. Calibration, thresholds, tuning and selection are added around it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, SerializeAsAny
+from pydantic import BeforeValidator, Field, JsonValue, SerializeAsAny
 
 from cdrisk.contracts.arrays import Floats
-from cdrisk.training.arrays import Bools, Ints
-from cdrisk.training.cards.table import CardTable
-from cdrisk.training.export.graph import Value
-from cdrisk.training.fitting.dataset import Dataset
-from cdrisk.training.recipes.plugins import plugin
+from cdrisk.training.base.arrays import Bools, Ints
+from cdrisk.training.base.card_table import CardTable
+from cdrisk.training.base.dataset import Dataset
+from cdrisk.training.base.graph import Value
+from cdrisk.training.base.plugins import plugin
+from cdrisk.training.base.section import Section
 
 
 class Fitted(ABC):
-    """A fitted learner, in NumPy and in ONNX. Publishing checks that the two agree on every row."""
+    """A fitted learner runs in NumPy and in ONNX. Publishing checks that the two agree on every row."""
 
     held_out: Floats | None = None
-    """Each training row's margins from a fit that did not see it. None has them cross-validated."""
+    """These are each training row's margins from a fit that did not see it. If None, they are cross-validated."""
     used: Ints | None = None
-    """The columns that matter. None is all. An input with none of them is not asked for when serving."""
+    """Only these columns matter, or all if it is None. Serving does not ask for an input that has none of them."""
     is_index: bool = False
     """The margin is itself the score, and is not calibrated."""
     limits: Floats | None = None
-    """[2, columns]: the margins are constant below the first row and above the second. None promises nothing."""
+    """The margins are constant below the first row and above the second of [2, columns]. None guarantees nothing."""
     rising: Bools | None = None
-    """The columns whose rise cannot lower the score, by construction. None promises nothing."""
+    """By construction, a rise in these columns cannot lower the score. None guarantees nothing."""
 
     @abstractmethod
     def margins(self, x: Floats) -> Floats:
-        """Like log-odds: [rows, 1] for the second of two classes, else [rows, classes]."""
+        """Margins are like log-odds. They are [rows, 1] for the second of two classes, and otherwise [rows, classes]."""
 
     @abstractmethod
     def emit(self, x: Value) -> tuple[Value, Value]:
-        """The same margins, and [rows, features] of how far each moves `margins @ table.direction`."""
+        """It builds the same margins, and [rows, features] of how far each moves `margins @ dataset.direction`."""
 
     def formula(self, slope: float = 1, intercept: Floats | float = 0) -> str | None:
-        """The score in words, once the margin is calibrated with these."""
+        """It writes out the score as it is after calibration with this slope and intercept."""
         return None
 
     def card_tables(self) -> list[CardTable]:
         return []
 
     def limits_and_rising(self, width: int) -> tuple[Floats, Bools]:
-        """`limits` and `rising`, spelt out for every column."""
+        """It gives `limits` and `rising` for every column, even where they are None."""
         limits = np.repeat([[-np.inf], [np.inf]], width, axis=1) if self.limits is None else self.limits
         return limits, np.zeros(width, bool) if self.rising is None else self.rising
 
 
-class Selection(BaseModel):
-    """Features ranked by permutation importance."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
+class Selection(Section):
+    """A learner's `select` keeps the features that rank highest by permutation importance."""
 
     count: int | None = Field(default=None, ge=1, description="Default: by the one-standard-error rule.")
 
 
-class Learner(BaseModel, ABC):
-    """A recipe's `[learner]`. A subclass adds its options as fields."""
+class Learner(Section, ABC):
+    """This is a recipe's `[learner]`. A subclass adds its options as fields."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
     takes_gaps: ClassVar[bool] = False
-    """Whether `fit` is also given the rows that lack an input, as NaN."""
+    """If it is true, `fit` also gets the rows that lack an input, with NaN."""
 
     name: str
     title: str = ""
@@ -74,7 +72,7 @@ class Learner(BaseModel, ABC):
 
     @abstractmethod
     def fit(self, dataset: Dataset, seed: int) -> Fitted:
-        """The same table and seed give the same fit. Every class has rows. Uses one core."""
+        """It must use one core, and give the same fit for the same dataset and seed. Every class has rows."""
 
     @property
     def heading(self) -> str:
@@ -82,7 +80,7 @@ class Learner(BaseModel, ABC):
 
 
 def learner_from(written: Any) -> Any:
-    """A learner from its name, or from its name and options."""
+    """It makes a learner from a name, or from a name and options."""
     if isinstance(written, str):
         written = {"name": written}
     if isinstance(written, Learner):
@@ -106,7 +104,7 @@ def by_heading(learners: list[Learner]) -> dict[str, Learner]:
 def by_occlusion(
     x: Value, margins_of: Callable[[Value], Value], typical: Floats, direction: Floats
 ) -> tuple[Value, Value]:
-    """An `emit` for any graph: a contribution is what is lost when that feature takes its typical value.
+    """It explains any graph. A contribution is what is lost when that feature takes its typical value.
 
     It runs the graph once a feature, so it suits narrow models.
     """

@@ -1,4 +1,4 @@
-"""A recipe carried out: validated on held-out patients, then fitted to them all."""
+"""A study carries out a recipe. It validates the model on held-out patients, and fits it to all of them."""
 
 from collections.abc import Callable
 from itertools import islice
@@ -7,17 +7,22 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from cdrisk.contracts.errors import CdriskError
+from cdrisk.contracts.manifest import Manifest
 from cdrisk.contracts.site import Site
-from cdrisk.training.arrays import Ints
-from cdrisk.training.cohorts.cohort import Cohort, load_cohort, load_external
+from cdrisk.models.registry import CARD, Registry
+from cdrisk.training.base.arrays import Ints
+from cdrisk.training.base.progress import Progress, no_progress
+from cdrisk.training.cards.card import model_card
+from cdrisk.training.cohorts.cohort import Cohort
 from cdrisk.training.evaluation.performance import Performance, Predictions
 from cdrisk.training.evaluation.results import Study, ValidationResult
 from cdrisk.training.evaluation.validation import SplitRunner, plan, predicted, run_splits
+from cdrisk.training.export.export import check_manifest_fields, export
 from cdrisk.training.export.guarantees import check_floors
 from cdrisk.training.fitting.trained import TrainedModel, dataset_of, declare
 from cdrisk.training.learner import by_heading, learner_from
-from cdrisk.training.progress import Progress, no_progress
 from cdrisk.training.recipes.checks import cautions, check_cohort, check_recipe
+from cdrisk.training.recipes.loading import load_cohort, load_external
 from cdrisk.training.recipes.recipe import Recipe
 
 _QUICK_REPEATS = {"holdout": 5, "folds": 1, "temporal": 1}
@@ -33,14 +38,15 @@ def run_study(
     quick: bool = False,
     jobs: int | None = 1,
     progress: Progress = no_progress,
-    say: Callable[[str], None] = lambda message: None,
+    on_warning: Callable[[str], None] = lambda message: None,
 ) -> Study:
     """`quick` runs fewer splits. The model itself is the same."""
     cohort = load_cohort(recipe, cohorts, site)
-    externals = [load_external(recipe, part, cohorts, site) for part in recipe.external]
+    externals = [load_external(recipe, section, cohorts, site) for section in recipe.external]
     check_cohort(cohort)
     specs = declare(cohort, cohort.labelled)
     check_recipe(recipe, cohort, specs)
+    check_manifest_fields(recipe, cohort, specs)
     outside = [dataset_of(external, specs) for external in externals]
     for external, dataset in zip(externals, outside, strict=True):
         if external.classes != cohort.classes or not dataset.judged[external.labelled].any():
@@ -51,12 +57,12 @@ def run_study(
     ]
     plans = [plan(validation, cohort, recipe.seed) for validation in validations]
     for message in (*(f"Not tested on: {n} with {why}." for why, n in cohort.left_out().items()), *cautions(cohort)):
-        say(message)
+        on_warning(message)
 
     learners = by_heading([recipe.learner, *recipe.compare, *map(learner_from, _BASELINES)])
     splits = [split for one in plans for split in one.splits]
     with progress(recipe.name, len(splits) + 1) as advance:
-        # The whole model first, so that a learner which cannot take this cohort says so at once.
+        # The whole model is fitted first, so that a learner which cannot take this cohort fails at once.
         models = {
             heading: TrainedModel.fit(learner, recipe.decision, cohort, cohort.labelled, specs, recipe.seed)
             for heading, learner in learners.items()
@@ -72,7 +78,7 @@ def run_study(
     def result(
         title: str, on: Cohort, tests: list[Ints], rounds: list[list[Predictions]], by_median: bool = False
     ) -> ValidationResult:
-        """`rounds` is by round, then by learner."""
+        """`rounds` is indexed by round and then by learner."""
         performances = {
             heading: Performance(own, on.y, on.groups, on.classes, model.fitted.is_index, by_median)
             for (heading, model), own in zip(models.items(), zip(*rounds, strict=True), strict=True)
@@ -96,3 +102,8 @@ def run_study(
         rounds = [predicted(on, rows, model.scores(dataset.rows(rows)), model.rule) for model in models.values()]
         external_results.append(result(on.title, on, [on.labelled[on.judged[on.labelled]]], [rounds]))
     return Study(recipe, cohort, published, internal, external_results, cautions(cohort), quick)
+
+
+def publish(study: Study, registry: Registry) -> Manifest:
+    exported = export(study)
+    return registry.publish(exported.manifest, exported.graph, {CARD: model_card(study, exported)})

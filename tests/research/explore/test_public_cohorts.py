@@ -8,7 +8,7 @@ import pytest
 from cdrisk.research.explore import overview
 from cdrisk.research.explore.frames import CohortFrames
 from cdrisk.research.explore.parts import CsvTable
-from cdrisk.training.cohorts.cohort import load_cohort
+from cdrisk.training.recipes.loading import load_cohort
 from cdrisk.training.recipes.recipe import load_recipe
 from tests.support import lacking, program
 
@@ -61,7 +61,7 @@ def test_the_ordination_and_permanova_agree_with_vegan(schubert, vegan):
 
 
 def test_the_sequencing_runs_of_the_schubert_cohort_are_found_unprompted(schubert):
-    assert "seq_run" not in schubert.cohort.part.covariates
+    assert "seq_run" not in schubert.cohort.section.covariates
     assert "confounded with seq_run, which alone tells “healthy_control”" in cautions(schubert, "confounded")
 
 

@@ -1,4 +1,4 @@
-"""Whole reports on made-up cohorts, each with one planted fault."""
+"""These tests make whole reports on made-up cohorts, each of which has one planted flaw."""
 
 import re
 from html import unescape
@@ -12,7 +12,7 @@ from cdrisk.cli.main import cdrisk
 from cdrisk.research.explore import overview
 from cdrisk.research.explore.frames import CohortFrames
 from cdrisk.research.explore.parts import CsvTable
-from cdrisk.training.cohorts.cohort import load_cohort
+from cdrisk.training.recipes.loading import load_cohort
 from cdrisk.training.recipes.recipe import load_recipe
 
 GENERA = [

@@ -16,7 +16,7 @@ PLANTED = {("t01", "t02"): 0.8, ("t05", "t20"): -0.7, ("t10", "t11"): 0.6}
 
 
 def sequenced(logs, random, depths=(2_000, 50_000)):
-    """Reads of a gut whose first taxon blooms and crashes, which moves every other share."""
+    """The first taxon varies widely, which moves every other share."""
     amounts = np.exp(logs * np.r_[3, np.ones(29)] + np.r_[4, np.linspace(1, -2, 29)])
     reads = random.multinomial(random.integers(*depths, len(logs)), amounts / amounts.sum(axis=1, keepdims=True))
     return pd.DataFrame(reads, columns=TAXA)

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cdrisk.contracts.errors import CdriskError
-from cdrisk.training.cohorts.cohort import load_cohort
 from cdrisk.training.fitting.trained import dataset_of, declare
+from cdrisk.training.recipes.loading import load_cohort
 from cdrisk.training.recipes.recipe import built_in_names, load_recipe
 from cdrisk.training.study import run_study
 from tests.training.made_up import edit, edit_samples, write_cohort

@@ -3,17 +3,16 @@ import pytest
 from scipy.special import expit
 from sklearn import metrics as reference
 
-from cdrisk.training.evaluation.metrics import net_benefit, ranking
+from cdrisk.training.base.metrics import net_benefit, ranking
 from cdrisk.training.evaluation.performance import Performance, Predictions
 from cdrisk.training.fitting.calibration import Calibration
-from cdrisk.training.fitting.decision import DecisionRule
-from cdrisk.training.recipes.parts import Decision
+from cdrisk.training.fitting.decision import Decision, DecisionRule
 
 CLASSES = ("well", "ill")
 
 
 def patients(count=500, seed=0):
-    """True probabilities, rounded so that they tie, and outcomes."""
+    """It gives true probabilities, rounded so that they tie, and outcomes."""
     random = np.random.default_rng(seed)
     risk = expit(random.normal(-1.5, 1.2, count)).round(2).clip(0.01, 0.99)
     return risk, (random.random(count) < risk).astype(int)

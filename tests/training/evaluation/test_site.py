@@ -7,11 +7,10 @@ from click.testing import CliRunner
 from scipy.special import logit
 
 from cdrisk.cli.main import cdrisk
-from cdrisk.training.cohorts.cohort import load_cohort
-from cdrisk.training.export.publish import publish
+from cdrisk.training.recipes.loading import load_cohort
 from cdrisk.training.recipes.recipe import load_recipe
 from cdrisk.training.rules import idsa
-from cdrisk.training.study import run_study
+from cdrisk.training.study import publish, run_study
 from tests.support import event, write_events
 from tests.training.made_up import edit, edit_samples, write_cohort
 
@@ -87,7 +86,7 @@ def test_a_case_control_cohort_or_a_rule_is_not_recalibrated(ours, run, registry
 
 @pytest.fixture
 def emitted(recipe, run, registry, tmp_path):
-    """A site's recipe, the risks that serving gives its patients, and their outcomes."""
+    """It gives a site's recipe, the risks that serving gives its patients, and their outcomes."""
     edit(recipe, '"logistic"', '"logistic"\ninputs = ["markers"]\nwithout = ["crp"]')
     publish(run_study(load_recipe(recipe)), registry)
     site = write_cohort(tmp_path / "site", seed=1)

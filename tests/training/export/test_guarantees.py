@@ -1,4 +1,4 @@
-"""Floors, ranges and monotony: what a recipe asks for, a learner keeps and a manifest says."""
+"""A recipe asks for floors and rising inputs, a learner keeps to them, and the manifest states them."""
 
 from dataclasses import replace
 
@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from cdrisk.contracts.errors import CdriskError
+from cdrisk.training.base.graph import Graph
 from cdrisk.training.export.export import export
-from cdrisk.training.export.graph import Graph
 from cdrisk.training.export.guarantees import check_guarantees
 from cdrisk.training.export.parity import run_graph
 from cdrisk.training.fitting.fit import fit

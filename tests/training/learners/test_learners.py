@@ -6,11 +6,11 @@ from scipy.special import logit
 
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.models.model import open_session
-from cdrisk.training.evaluation.metrics import auroc
-from cdrisk.training.export.graph import Graph
+from cdrisk.training.base.dataset import Feature
+from cdrisk.training.base.graph import Graph
+from cdrisk.training.base.metrics import auroc
 from cdrisk.training.export.parity import check_parity, margins_graph, run_graph
 from cdrisk.training.fitting.calibration import Calibration
-from cdrisk.training.fitting.dataset import Feature
 from cdrisk.training.fitting.fit import fit, held_out_margins, margins_where_known
 from cdrisk.training.learner import learner_from
 from tests.training.made_up import markers
@@ -34,7 +34,7 @@ each_learner = pytest.mark.parametrize("learner", [learner_from(one) for one in 
 
 
 def calibrated(learner, table):
-    """The graph, and the same scores from NumPy."""
+    """It gives the graph, and the same scores from NumPy."""
     fitted, graph = fit(learner, table, 1), Graph(len(table.features))
     calibration = Calibration.fit(held_out_margins(learner, table, 1, fitted), table.y)
     return graph.finish(*calibration.emit(*fitted.emit(graph.features))), lambda x: calibration.scores(

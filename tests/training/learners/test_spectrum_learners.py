@@ -3,9 +3,9 @@ import pytest
 
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.spectrum_input import feature_name
+from cdrisk.training.base.dataset import Dataset, Feature
 from cdrisk.training.cohorts.spectra.marker_peaks import discover
 from cdrisk.training.export.parity import check_parity, margins_graph, run_graph
-from cdrisk.training.fitting.dataset import Dataset, Feature
 from cdrisk.training.learner import learner_from
 from cdrisk.training.learners._vae import Vae
 

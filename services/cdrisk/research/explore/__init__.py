@@ -1,1 +1,1 @@
-"""A report on a cohort, to read before training on it."""
+"""This package writes a report on a cohort, which is meant to be read before training on it."""

@@ -1,17 +1,17 @@
-"""ANCOM (Mandal et al., 2015), with a linear model for each log-ratio so that it can adjust for covariates."""
+"""This is ANCOM (Mandal et al., 2015). It fits a linear model to each log-ratio, so it can adjust for covariates."""
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
 from cdrisk.research.explore.statistics import LEVEL, basis, beyond
-from cdrisk.training.arrays import Bools
+from cdrisk.training.base.arrays import Bools
 
 DETECTED_AT = 0.7
 
 
 def separable(is_case: Bools, covariates: pd.DataFrame) -> bool:
-    """Whether anything of the groups' difference is left to test once the covariates are known."""
+    """It says whether the groups can still be compared after adjusting for the covariates."""
     known = basis(covariates)
     return len(known) > known.shape[1] + 1 and beyond(known, basis(pd.DataFrame(is_case, dtype=float))).size > 0
 

@@ -1,4 +1,4 @@
-"""What would make a model of this cohort look better than it is, in plain words."""
+"""These checks find what would make a model of the cohort look better than it is."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from cdrisk.research.explore.diversity import are_counts, shares_of
 from cdrisk.research.explore.frames import CohortFrames, words
 from cdrisk.research.explore.statistics import LEVEL, q_values
 from cdrisk.training.cohorts.inputs.markers import Markers
-from cdrisk.training.cohorts.table_file import key
+from cdrisk.training.cohorts.table_file import text_key
 from cdrisk.training.recipes.checks import ENOUGH_EVENTS
 
 DEPTH = "sequencing depth"
@@ -28,7 +28,7 @@ class Caution(NamedTuple):
 
 
 def associations(frames: CohortFrames) -> pd.DataFrame:
-    """For each column, the group that it gives away best, and how well on samples held out."""
+    """For each column, it finds the group that the column predicts best, and the AUROC on held-out samples."""
     columns = dict(frames.columns.drop(columns=_inputs(frames)).items())
     if frames.abundances is not None and are_counts(frames.abundances):
         columns[DEPTH] = frames.abundances.sum(axis=1)
@@ -72,15 +72,15 @@ def confounds(frames: CohortFrames, found: pd.DataFrame) -> Iterator[Caution]:
 def _remedy(frames: CohortFrames, batch: str) -> str:
     if batch == DEPTH:
         return "Thin the samples to one depth before you trust a figure."
-    if key(batch) in {
-        key(name or "") for name in (frames.cohort.part.group, *(v.time for v in frames.recipe.validation))
+    if text_key(batch) in {
+        text_key(name or "") for name in (frames.cohort.section.group, *(v.time for v in frames.recipe.validation))
     }:
         return f"The recipe has a validation that tests on a new {batch}: trust that figure."
     return f"Test within one {batch}, or on a new one, before you trust a figure."
 
 
 def missingness(frames: CohortFrames) -> pd.DataFrame:
-    """Gaps against the adverse class: overall, and within each batch, as pooling can hide a tie."""
+    """It tests whether gaps predict the adverse class, overall and in each batch, because pooling can hide that."""
     inputs: dict[str, pd.Series] = {}
     for name, one in frames.cohort.inputs.items():
         inputs |= (
@@ -127,11 +127,11 @@ def predictive_gaps(frames: CohortFrames, found: pd.DataFrame) -> Iterator[Cauti
 
 
 def duplicates(frames: CohortFrames) -> pd.DataFrame:
-    """Each sample that repeats an earlier one which a split could part it from."""
+    """It lists each sample that repeats an earlier one and could fall on the other side of a split."""
     repeated = []
     if (abundances := frames.abundances) is not None:
         shares = shares_of(abundances).to_numpy()
-        # Unrelated guts that one taxon has taken over look alike too.
+        # Unrelated profiles also look alike when one taxon dominates them, so those are skipped.
         telling = np.exp(stats.entropy(shares, axis=1)) >= _MIN_DIVERSITY if shares.size else []
         roots, rows = np.sqrt(shares[telling], dtype=np.float32), abundances.index[telling]
         splits = frames.splits[rows].to_numpy()
@@ -194,7 +194,7 @@ def few_events(frames: CohortFrames) -> Iterator[Caution]:
 
 
 def _auroc_margin(events: int, others: int, auroc: float = 0.75) -> float:
-    """Half of the 95% interval, by Hanley and McNeil (Radiology, 1982)."""
+    """It gives half the width of the 95% interval, as Hanley and McNeil do (Radiology, 1982)."""
     spread = auroc * (1 - auroc) + (events - 1) * (auroc / (2 - auroc) - auroc**2)
     spread += (others - 1) * (2 * auroc**2 / (1 + auroc) - auroc**2)
     return float(1.96 * np.sqrt(spread / (events * others))) if events and others else np.inf
@@ -205,7 +205,7 @@ def _inputs(frames: CohortFrames) -> list[str]:
 
 
 def _levels(column: pd.Series, is_batch: bool) -> pd.Series:
-    """Measurements, and dates that few samples share, go by fifths."""
+    """Measurements, and dates that few samples share, are grouped into fifths."""
     is_number = pd.api.types.is_numeric_dtype(column)
     if column.nunique() > (len(column) / 5 if is_batch else 10) and (is_number or is_batch):
         return np.ceil(column.rank(pct=True) * 5).map("(fifth {:.0f})".format)
@@ -213,7 +213,7 @@ def _levels(column: pd.Series, is_batch: bool) -> pd.Series:
 
 
 def _held_out_auroc(levels: pd.Series, members: pd.Series) -> float:
-    """Of the share of members among the other samples of a level."""
+    """A sample's score is the share of members among the training samples of its level."""
     folds = members.sample(frac=1, random_state=0).groupby(members).cumcount()[members.index] % _FOLDS
     aurocs = []
     for fold in range(_FOLDS):

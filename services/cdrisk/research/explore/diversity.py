@@ -1,4 +1,4 @@
-"""Diversity within and between samples, as R's vegan defines it."""
+"""Diversity within and between samples is defined here as in R's vegan."""
 
 import numpy as np
 import pandas as pd
@@ -31,7 +31,7 @@ def as_reads(abundances: pd.DataFrame) -> pd.DataFrame:
 
 
 def alpha_diversity(abundances: pd.DataFrame) -> pd.DataFrame:
-    """Chao1 counts the taxa seen once and twice, so shares have none."""
+    """Chao1 counts the taxa that were seen once and twice, so it is left out for shares."""
     rows = abundances.to_numpy()
     richness, shannon = (rows > 0).sum(axis=1), np.array([alpha.shannon(row) for row in rows])
     chao1 = {"Chao1": [alpha.chao1(row) for row in rows.astype(int)]} if are_counts(abundances) else {}
@@ -40,20 +40,20 @@ def alpha_diversity(abundances: pd.DataFrame) -> pd.DataFrame:
 
 
 def bray_curtis(abundances: pd.DataFrame) -> Floats:
-    """Of shares, so that depth does not count."""
+    """It compares shares, so that the depth of sequencing does not count."""
     distances: Floats = squareform(pdist(np.ascontiguousarray(shares_of(abundances)), "braycurtis"))
     return distances
 
 
 def principal_coordinates(distances: Floats) -> tuple[Floats, Floats]:
-    """The first two axes, and the share of the sum of squares that each holds. Of Euclidean distances, PCA."""
+    """It gives the first two axes and each one's share of the sum of squares. On Euclidean distances, this is PCA."""
     found = pcoa(DistanceMatrix(distances, validate=False), dimensions=2, warn_neg_eigval=False)
     total = (distances**2).sum() / (2 * len(distances))
     return found.samples.to_numpy(), found.eigvals.to_numpy() / total
 
 
 def permanova(distances: Floats, terms: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
-    """Each term alone, and given the others, as adonis2(by = "margin"). scikit-bio's takes one factor only."""
+    """It tests each term alone and given the others, as vegan's adonis2 does. scikit-bio takes only one factor."""
     gower, rows = center_distance_matrix(distances), []
     for term in terms:
         others = terms.drop(columns=term)
@@ -66,7 +66,7 @@ def permanova(distances: Floats, terms: pd.DataFrame, random: np.random.Generato
 
 
 def _test(gower: Floats, known: Floats, added: Floats, random: np.random.Generator) -> tuple[int, float, float, float]:
-    """Permutes what the known terms leave unexplained (Freedman and Lane)."""
+    """It permutes what the known terms leave unexplained (Freedman and Lane)."""
     count, df = added.shape
     both = np.hstack([added, known])
     if not df or both.shape[1] >= count:

@@ -1,4 +1,4 @@
-"""The sections on single taxa and markers, and on how they go together."""
+"""These sections of the report cover single taxa and markers, and their correlations."""
 
 import numpy as np
 import pandas as pd

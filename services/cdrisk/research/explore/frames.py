@@ -1,4 +1,4 @@
-"""A cohort's labelled samples as data frames, all indexed by the sample's row in the cohort."""
+"""This presents a cohort's labelled samples as data frames, all indexed by the sample's row in the cohort."""
 
 import re
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from cdrisk.contracts.errors import CdriskError
 from cdrisk.training.cohorts.cohort import UNLABELLED, Cohort
 from cdrisk.training.cohorts.inputs.markers import Markers
 from cdrisk.training.cohorts.inputs.profile import Profiles
-from cdrisk.training.cohorts.table_file import key, spelt_alike
+from cdrisk.training.cohorts.table_file import spelt_alike, text_key
 from cdrisk.training.recipes.recipe import Recipe
 
 MAX_LABELS = 6
@@ -49,27 +49,29 @@ class CohortFrames:
 
     @cached_property
     def groups(self) -> pd.Series:
-        """The labels as the cohort has them, which may be finer than the classes, unless they are many."""
+        """The groups are the cohort's own labels, or its classes if there are too many labels."""
         labels = _one_spelling(pd.Series(self.cohort.labels)[self.rows])
         groups = labels if labels.nunique() <= MAX_LABELS else self.classes
         if groups.nunique() < 2 or self.is_adverse.nunique() < 2:
-            raise CdriskError(f"The column {self.cohort.part.label} needs samples of the adverse class and of another.")
+            raise CdriskError(
+                f"The column {self.cohort.section.label} needs samples of the adverse class and of another."
+            )
         return groups.rename("group")
 
     @cached_property
     def case(self) -> str:
-        """The group that the others are compared with."""
+        """The other groups are compared with this one."""
         return str(self.groups[self.is_adverse].mode()[0])
 
     @cached_property
     def splits(self) -> pd.Series:
-        """Samples that share one are never on both sides of a split."""
+        """Samples that have the same number here are never on both sides of a split."""
         return pd.Series(self.cohort.groups)[self.rows]
 
     @cached_property
     def is_split_by_batch(self) -> bool:
-        """Whether the recipe's groups are studies or sites, and not patients."""
-        is_named_so = _BATCH_WORDS.search(words(self.cohort.part.group or ""))
+        """It is true if the recipe's groups are studies or sites rather than patients."""
+        is_named_so = _BATCH_WORDS.search(words(self.cohort.section.group or ""))
         return bool(is_named_so or len(self.rows) > MAX_PER_PATIENT * self.splits.nunique())
 
     @cached_property
@@ -77,35 +79,36 @@ class CohortFrames:
         return pd.Series(self.cohort.replicate_sets)[self.rows] if self.is_split_by_batch else self.splits
 
     def independent(self, rows: pd.Index) -> pd.Index:
-        """The first of these rows for each patient and group, as every test here assumes."""
+        """It keeps the first row of each patient and group, because every test here assumes independent samples."""
         return rows[~pd.concat([self.patients[rows], self.groups[rows]], axis=1).duplicated()]
 
     @cached_property
     def columns(self) -> pd.DataFrame:
-        """What else the table of samples holds: numbers where all values are, and NaN for a blank."""
-        part, table = self.cohort.part, self.cohort.samples.frame.loc[self.rows]
-        own = {key(name) for name in (part.id, part.label, part.replicates_of) if name}
-        typed = {name: _typed(table[name], self.cohort.samples.amounts(name)) for name in table if key(name) not in own}
+        """These are the other columns of the samples table. A column is numeric if all its values are numbers."""
+        section, samples = self.cohort.section, self.cohort.samples
+        table = samples.frame.loc[self.rows]
+        own = {text_key(name) for name in (section.id, section.label, section.replicates_of) if name}
+        typed = {name: _typed(table[name], samples.amounts(name)) for name in table if text_key(name) not in own}
         return pd.DataFrame(typed, self.rows)
 
     @cached_property
     def batches(self) -> list[str]:
-        """The columns that say where or when a sample was made."""
-        named = [one.time for one in self.recipe.validation] + [self.is_split_by_batch and self.cohort.part.group]
-        keys = {key(name) for name in named if name}
-        return [name for name in self.columns if key(name) in keys or _BATCH_WORDS.search(words(name))]
+        """These columns say where or when a sample was made."""
+        named = [one.time for one in self.recipe.validation] + [self.is_split_by_batch and self.cohort.section.group]
+        keys = {text_key(name) for name in named if name}
+        return [name for name in self.columns if text_key(name) in keys or _BATCH_WORDS.search(words(name))]
 
     @cached_property
     def covariates(self) -> pd.DataFrame:
-        """The recipe's, and the batches."""
-        keys = set(map(key, [*self.cohort.part.covariates, *self.batches]))
-        table = self.columns[[name for name in self.columns if key(name) in keys]]
-        # Run 3 is not between runs 2 and 4.
+        """These are the recipe's covariates and the batch columns."""
+        keys = set(map(text_key, [*self.cohort.section.covariates, *self.batches]))
+        table = self.columns[[name for name in self.columns if text_key(name) in keys]]
+        # A run's number is a name and not an amount.
         coded = [name for name in table if name in self.batches and table[name].nunique() <= len(table) / 5]
         return table.astype(dict.fromkeys(coded, "category"))
 
     def covariates_for(self, rows: pd.Index) -> pd.DataFrame:
-        """Those that these samples can be adjusted for."""
+        """It keeps the covariates that these samples can be adjusted for."""
         table = self.covariates.loc[rows]
         levels = table.select_dtypes(exclude="number").nunique().reindex(table.columns, fill_value=0)
         return table.loc[:, (table.nunique() > 1) & (table.notna().mean() >= 0.5) & (levels <= len(rows) / 3)]
@@ -116,7 +119,7 @@ class CohortFrames:
 
     @cached_property
     def abundances(self) -> pd.DataFrame | None:
-        """Of the samples whose profile a model could use."""
+        """It has only the samples whose profile a model could use."""
         profiles = self.cohort.inputs.get("profile")
         if not isinstance(profiles, Profiles):
             return None
@@ -125,7 +128,7 @@ class CohortFrames:
 
     @cached_property
     def markers(self) -> pd.DataFrame | None:
-        """Lab values and the features of spectra, with NaN for a gap."""
+        """It has the lab values and the features of spectra, with NaN for a gap."""
         parts = []
         for one in self.cohort.inputs.values():
             if isinstance(one, Markers):

@@ -1,4 +1,4 @@
-"""Networks of correlated taxa: their summary measures, and NetShift (Kuntal et al., ISME J 2019)."""
+"""This builds networks of correlated taxa, and compares them by NetShift (Kuntal et al., ISME J 2019)."""
 
 import networkx as nx
 import numpy as np

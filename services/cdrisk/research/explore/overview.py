@@ -1,4 +1,4 @@
-"""The sections on the cohort as a whole: its hazards, its groups, and the structure of its samples."""
+"""These sections of the report cover the whole cohort: its cautions, its groups and its diversity."""
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,7 @@ def cautions_found(frames: CohortFrames) -> Parts:
         *cautions.repeats(frames, repeated),
     ]
     found = sorted([*found, *cautions.few_events(frames)], key=lambda caution: caution.kind == "associated")
-    if frames.cohort.part.is_synthetic:
+    if frames.cohort.section.is_synthetic:
         found.insert(0, cautions.Caution("synthetic", "These patients are made up. Nothing here is a finding."))
     yield from (Text(caution.text, warning=caution.kind != "associated") for caution in found)
     batches = ", ".join(frames.batches) or "none; name such a column batch, run, site, study or year"
@@ -52,11 +52,11 @@ def cohort(frames: CohortFrames) -> Parts:
         "q is p corrected for the number of tests in its table (Benjamini-Hochberg). Below 0.05 counts as found."
     )
     notes.append("This report has seen every sample. Features that you pick from it will test too well on this cohort.")
-    yield Bullets([*notes, *filter(None, [frames.cohort.part.credit])])
+    yield Bullets([*notes, *filter(None, [frames.cohort.section.credit])])
 
 
 def profiles_of(frames: CohortFrames) -> pd.DataFrame:
-    """One for each patient and group."""
+    """It gives one profile for each patient and group."""
     if frames.abundances is None:
         raise LeftOut("the recipe has no stool profile")
     return enough(frames, frames.abundances, "a usable profile")
@@ -135,7 +135,7 @@ def _structure(frames: CohortFrames, name: str, axis: str, distances: Floats, ro
     points, explained = diversity.principal_coordinates(distances)
     axes = pd.DataFrame(points, rows, [f"{axis} 1", f"{axis} 2"])
     yield CsvTable(f"{name}-ordination", pd.concat([frames.ids, frames.groups, axes], axis=1, join="inner"))
-    label = frames.groups[rows].rename(frames.cohort.part.label)
+    label = frames.groups[rows].rename(frames.cohort.section.label)
     batches = [batch for batch in frames.batches if 1 < frames.columns.loc[rows, batch].nunique() <= len(rows) / 5]
     yield plots.ordination(axis, points, explained, pd.concat([label, frames.columns.loc[rows, batches[:1]]], axis=1))
     terms = pd.concat([label, frames.covariates_for(rows)], axis=1)

@@ -1,4 +1,4 @@
-"""What the sections of the report are made of."""
+"""The sections of the report are built from these parts."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from cdrisk.training.base.card_table import CardTable
 from cdrisk.training.cards.page import Block
-from cdrisk.training.cards.table import CardTable
 
 SHOWN = 15
 
 
 class CsvTable(NamedTuple):
-    """A whole table, for NAME.csv."""
+    """The whole table is written to NAME.csv."""
 
     name: str
     table: pd.DataFrame
@@ -27,7 +27,7 @@ class LeftOut(Exception):
 
 
 def shown(name: str, title: str, table: pd.DataFrame, note: str = "", top: pd.DataFrame | None = None) -> Parts:
-    """The table for its file, and its first rows, or those of `top`, for the page."""
+    """It yields the whole table for a CSV file, and the first rows of it, or of `top`, for the page."""
     yield CsvTable(name, table)
     top = (table if top is None else top).head(SHOWN)
     if len(top):

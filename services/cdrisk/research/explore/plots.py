@@ -1,5 +1,3 @@
-"""The report's figures."""
-
 from collections.abc import Mapping
 from math import ceil
 from typing import Any
@@ -58,7 +56,7 @@ def ordination(axis: str, points: Floats, explained: Floats, colourings: pd.Data
     figure, panels = _panels(colourings.shape[1], 2, 4.2)
     for axes, (name, column) in zip(panels, colourings.items(), strict=True):
         parts = column.reset_index(drop=True).pipe(lambda one: one.groupby(one, observed=True).groups)
-        # Thousands of points would make a slow page as shapes.
+        # Thousands of points are drawn as an image, because shapes would make the page slow.
         dots = [
             axes.scatter(points[rows, 0], points[rows, 1], s=10, alpha=0.6, lw=0, rasterized=len(points) > 500)
             for rows in parts.values()
@@ -98,7 +96,7 @@ def graphs(networks: Mapping[str, nx.Graph]) -> Plot:
     for axes, (group, graph) in zip(panels, networks.items(), strict=True):
         axes.set_title(group, y=0.96)
         axes.set_axis_off()
-        # On a circle, community by community, so that no name covers another.
+        # The taxa lie on a circle, ordered by community, so that no name covers another.
         ring = [taxon for part in nx.community.greedy_modularity_communities(graph) for taxon in sorted(part)]
         angles = dict(zip(ring, np.linspace(0, 360, len(ring), endpoint=False), strict=True))
         places = {taxon: (np.cos(np.radians(a)), np.sin(np.radians(a))) for taxon, a in angles.items()}

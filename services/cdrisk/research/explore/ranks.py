@@ -1,4 +1,4 @@
-"""Tests on ranks: of values between groups, and between taxa and markers. A gap is left out, never filled."""
+"""These tests use ranks. A missing value is left out and is never filled in."""
 
 from itertools import combinations
 
@@ -12,7 +12,7 @@ MIN_PAIRS = 10
 
 
 def compare_groups(values: pd.DataFrame, groups: pd.Series) -> pd.DataFrame:
-    """For each column, Mann-Whitney between two groups or Kruskal-Wallis between more."""
+    """It tests each column, by Mann-Whitney for two groups and by Kruskal-Wallis for more."""
     rows = []
     for name, column in values.items():
         column = column.dropna()
@@ -32,7 +32,7 @@ def compare_groups(values: pd.DataFrame, groups: pd.Series) -> pd.DataFrame:
 
 
 def dunn(values: pd.DataFrame, groups: pd.Series) -> pd.DataFrame:
-    """Dunn's test of each pair of groups. z is positive where the first ranks higher."""
+    """It applies Dunn's test to each pair of groups. z is positive where the first ranks higher."""
     rows = []
     for name, ranks in values.loc[:, values.nunique() > 1].rank().items():
         by_group = ranks.dropna().groupby(groups, observed=True)
@@ -47,20 +47,20 @@ def dunn(values: pd.DataFrame, groups: pd.Series) -> pd.DataFrame:
 
 
 def outliers(values: pd.DataFrame, groups: pd.Series) -> pd.DataFrame:
-    """Whether each value is over 1.5 interquartile ranges outside the middle half of its own group."""
+    """An outlier lies over 1.5 interquartile ranges outside the middle half of its own group."""
     low, high = (values.groupby(groups, observed=True).transform("quantile", share) for share in (0.25, 0.75))
     return (values < low - 1.5 * (high - low)) | (values > high + 1.5 * (high - low))
 
 
 def spearman(shares: pd.DataFrame, markers: pd.DataFrame) -> pd.DataFrame:
-    """Every taxon with every marker, uncorrected."""
+    """It correlates every taxon with every marker. The p-values are not corrected."""
     rows = []
     for marker, column in markers.items():
         column = column.dropna()
         if len(column) >= MIN_PAIRS and column.nunique() > 1:
             taxa = shares.loc[column.index]
             taxa = taxa.loc[:, taxa.nunique() > 1]
-            # Spearman's is Pearson's on ranks, with the same t test, and this one takes many columns at once.
+            # Spearman's test is Pearson's test on ranks, and `pearsonr` takes many columns at once.
             found = stats.pearsonr(taxa.rank().to_numpy(), column.rank().to_numpy()[:, None], axis=0)
             rows += [(taxon, marker, len(column), *pair) for taxon, *pair in zip(taxa, *found, strict=True)]
     return pd.DataFrame(rows, columns=["taxon", "marker", "samples", "rho", "p"])

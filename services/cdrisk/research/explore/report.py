@@ -1,4 +1,4 @@
-"""The report: its sections in order, as one page and its tables."""
+"""This runs the sections of the report in order, and saves the page and its tables."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +11,8 @@ from cdrisk.research.explore import features, overview
 from cdrisk.research.explore.frames import CohortFrames
 from cdrisk.research.explore.parts import CsvTable, LeftOut
 from cdrisk.research.explore.plots import STYLE
+from cdrisk.training.base.progress import Progress
 from cdrisk.training.cards.page import Block, Heading, Text, page
-from cdrisk.training.progress import Progress
 
 PAGE, TABLES = "report.html", "tables"
 SECTIONS = {
@@ -58,7 +58,5 @@ def explore(frames: CohortFrames, progress: Progress) -> Report:
             except LeftOut as why:
                 blocks.append(Text(f"Left out: {why}."))
             advance(1)
-        subtitle = (
-            f"{len(frames.rows):,} samples by {frames.cohort.part.label}, for {frames.recipe.name}. For research use."
-        )
+        subtitle = f"{len(frames.rows):,} samples by {frames.cohort.section.label}, for {frames.recipe.name}. For research use."
         return Report(page(frames.cohort.title, subtitle, blocks), tables)

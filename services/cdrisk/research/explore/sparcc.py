@@ -1,4 +1,4 @@
-"""SparCC (Friedman and Alm, 2012): correlations between taxa that sharing one total does not cause."""
+"""SparCC (Friedman and Alm, 2012) finds the correlations between taxa that their common total does not cause."""
 
 import numpy as np
 import pandas as pd
@@ -13,14 +13,14 @@ _EXCLUSIONS, _EXCLUDED_ABOVE = 10, 0.1
 
 
 def sparcc(reads: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
-    """Each pair of taxa, with its correlation and its p-value among tables whose taxa are resampled apart."""
+    """It gives each pair's correlation, and a p-value from tables whose taxa are resampled independently."""
     logs, noise = _expected_logs(reads, random)
     logs -= logs.mean(axis=1, keepdims=True)
     upper = np.triu_indices(logs.shape[1], 1)
     found = _correlations(logs, noise)[upper]
     resampled = (np.take_along_axis(logs, random.integers(len(logs), size=logs.shape), 0) for _ in range(BOOTSTRAPS))
     null = np.abs([_correlations(table, noise)[upper] for table in resampled])
-    # A pair's own bootstraps give no p below 1/201, which no correction survives. On one scale, all can serve.
+    # One pair's bootstraps give no p below 1/201, which no correction survives, so all pairs are scaled and pooled.
     scale = np.maximum(np.sqrt((null**2).mean(axis=0)), 1e-12)
     pool = np.sort(null / scale, axis=None)
     p = (1 + len(pool) - np.searchsorted(pool, np.abs(found) / scale)) / (1 + len(pool))
@@ -29,7 +29,7 @@ def sparcc(reads: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
 
 
 def _expected_logs(reads: pd.DataFrame, random: np.random.Generator) -> tuple[Floats, Floats]:
-    """The mean and variance of the log shares under SparCC's Dirichlet posterior, in place of draws from it."""
+    """It gives the mean and variance of the log shares under SparCC's Dirichlet posterior, instead of sampling it."""
     counts = reads.to_numpy()
     # Taxa that are often absent would rise and fall together with depth, so deep samples are thinned.
     depths = counts.sum(axis=1)
@@ -43,7 +43,7 @@ def _correlations(logs: Floats, noise: Floats) -> Floats:
     variation = np.add.outer(np.diag(covariance), np.diag(covariance)) - 2 * covariance
     kept = 1 - np.eye(len(variation))
     for _ in range(_EXCLUSIONS + 1):
-        # Were the kept pairs uncorrelated, the variance of each ratio would be the sum of its taxa's.
+        # If the kept pairs were uncorrelated, the variance of each ratio would be the sum of its two taxa's variances.
         variances = np.linalg.solve(kept + np.diag(kept.sum(axis=1)), (kept * variation).sum(axis=1)).clip(1e-4)
         r: Floats = (np.add.outer(variances, variances) - variation) / (2 * np.sqrt(np.outer(variances, variances)))
         strength = np.abs(r) * kept

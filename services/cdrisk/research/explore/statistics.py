@@ -1,4 +1,4 @@
-"""What several analyses share: design matrices and the correction for multiple testing."""
+"""Several analyses share these design matrices and this correction for multiple testing."""
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ LEVEL = 0.05
 
 
 def q_values(p_values: ArrayLike) -> Floats:
-    """Benjamini-Hochberg. A test that could not be made stays NaN and does not count."""
+    """It applies the Benjamini-Hochberg correction. A test that could not be made stays NaN and does not count."""
     q = np.array(p_values, dtype=float)
     made = ~np.isnan(q)
     if made.any():
@@ -21,7 +21,7 @@ def q_values(p_values: ArrayLike) -> Floats:
 
 
 def basis(terms: pd.DataFrame) -> Floats:
-    """Orthonormal columns that span an intercept, the numeric terms, and the levels of the others."""
+    """It gives orthonormal columns that span an intercept, the numeric terms and the levels of the other terms."""
     x = pd.get_dummies(terms, dtype=float).to_numpy(float) if terms.shape[1] else np.empty((len(terms), 0))
     x = x[:, np.ptp(x, axis=0) > 0]
     spanning: Floats = orth(np.column_stack([np.ones(len(x)), (x - x.mean(axis=0)) / x.std(axis=0)]), rcond=1e-8)
@@ -29,6 +29,6 @@ def basis(terms: pd.DataFrame) -> Floats:
 
 
 def beyond(known: Floats, more: Floats) -> Floats:
-    """Orthonormal columns for what one basis spans and another, `known`, does not."""
+    """It gives orthonormal columns for the space that `more` spans and `known` does not."""
     directions, lengths, _ = np.linalg.svd(more - known @ (known.T @ more), full_matrices=False)
     return directions[:, lengths > 1e-6]

@@ -1,1 +1,1 @@
-"""OTUs from aligned sequences: OptiClust and OptiFit."""
+"""This package groups aligned sequences into OTUs with OptiClust and OptiFit."""

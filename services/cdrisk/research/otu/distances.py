@@ -1,4 +1,4 @@
-"""The close pairs of aligned sequences, by mothur's default distance.
+"""This finds the close pairs of aligned sequences, by mothur's default distance.
 
 That distance is (mismatches + gap runs) / (columns where both have a base + gap runs). Gaps that both
 share are skipped, and terminal gaps count. A matrix product rules out most pairs; the rest are measured.
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from cdrisk.contracts.errors import CdriskError
 
 Alignment = NDArray[np.uint8]
-"""One row a sequence, of upper-case ASCII with `-` for every gap."""
+"""Each row is a sequence in upper-case ASCII, with `-` for every gap."""
 Indices = NDArray[np.int32]
 
 GAP = ord("-")
@@ -25,7 +25,7 @@ _WORD_BITS = np.uint64(32)
 
 
 class Pairs(NamedTuple):
-    """Close pairs, each once, with `later` > `earlier`."""
+    """Each close pair appears once, with `later` > `earlier`."""
 
     later: Indices
     earlier: Indices
@@ -84,7 +84,7 @@ def _candidates(
 
 
 def _most_telling(alignment: Alignment, count: int) -> tuple[NDArray[np.intp], NDArray[np.uint8]]:
-    """The bases, each with its column, that take part in the most mismatches."""
+    """It gives the columns and bases that take part in the most mismatches."""
     seen = np.array([np.bincount(column, minlength=128) for column in alignment.T])
     seen[:, GAP] = 0
     mismatches = seen * (seen.sum(axis=1, keepdims=True) - seen)
@@ -93,12 +93,12 @@ def _most_telling(alignment: Alignment, count: int) -> tuple[NDArray[np.intp], N
 
 
 def _bit_planes(alignment: Alignment) -> NDArray[np.uint32]:
-    """[plane, word, sequence]: plane 0 marks the bases, and the others spell which base it is."""
+    """The result is [plane, word, sequence]. Plane 0 marks where there is a base, and the others encode which."""
     present = np.zeros(256, bool)
     present[alignment] = True
     present[GAP] = False
     code = np.cumsum(present, dtype=np.uint8) - present
-    # A last column that all share ends every run of gaps.
+    # Every sequence gets a base in the last column, so that every run of gaps ends.
     padded = np.full((len(alignment), (alignment.shape[1] // 32 + 1) * 32), GAP, np.uint8)
     padded[:, : alignment.shape[1]] = alignment
     padded[:, -1] = present.argmax()

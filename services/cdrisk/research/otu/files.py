@@ -1,4 +1,4 @@
-"""mothur's files: aligned FASTA, count tables, distances, lists and shared tables."""
+"""This reads and writes mothur's files: aligned FASTA, count tables, distances, lists and shared tables."""
 
 import gzip
 import zlib
@@ -21,7 +21,7 @@ _NOT_SYMBOLS = str.maketrans("", "", "ACGTRYSWKMBDHVN-")
 
 @dataclass(frozen=True)
 class Counts:
-    """The reads of each sequence in each sample: one entry for each cell that has any."""
+    """The arrays have one entry for each sequence and sample that has any reads."""
 
     names: list[str]
     samples: list[str]
@@ -31,7 +31,7 @@ class Counts:
 
     @classmethod
     def of(cls, cells: Mapping[str, Iterable[tuple[int, int]]], samples: list[str]) -> "Counts":
-        """Sequences go by name, so that the order of a file changes no result."""
+        """Sequences are sorted by name, so that the order of a file changes no result."""
         names = sorted(cells)
         flat = chain.from_iterable((row, *cell) for row, name in enumerate(names) for cell in cells[name])
         return cls(names, samples, *np.fromiter(flat, np.int64).reshape(-1, 3).T)
@@ -50,7 +50,7 @@ def _line_error(path: Path, line: int, message: str) -> CdriskError:
 
 
 def read_fasta(path: Path) -> dict[str, str]:
-    """Aligned sequences by name, in upper case, with `-` for every gap."""
+    """It gives the aligned sequences by name, in upper case, with `-` for every gap."""
     parts: dict[str, list[str]] = {}
     current = None
     for number, line in _lines(path):
@@ -79,7 +79,7 @@ def read_fasta(path: Path) -> dict[str, str]:
 
 
 def read_counts(path: Path, lone_sample: str) -> Counts:
-    """A count table, full or compressed. One without groups is the sample `lone_sample`."""
+    """It reads a full or compressed count table. A table without groups is one sample, named `lone_sample`."""
     lines = ((number, line) for number, line in _lines(path) if line[0] != "#")
     number, line = next(lines, (1, ""))
     header = line.split()
@@ -121,7 +121,7 @@ def _cells(fields: list[str], samples: int) -> list[tuple[int, int]]:
 
 
 def read_distances(path: Path, rows: Mapping[str, int], cutoff: float) -> Pairs:
-    """The close pairs of a column or PHYLIP file. `rows` numbers the sequences."""
+    """It reads the close pairs of a column or PHYLIP file. `rows` numbers the sequences."""
     keys, distances = array("q"), array("f")
     for number, one, other, text in _distance_cells(path):
         try:
@@ -159,7 +159,7 @@ def _distance_cells(path: Path) -> Iterator[tuple[int, str, str, str]]:
 
 
 def read_list(path: Path) -> tuple[str, dict[str, list[str]]]:
-    """The label of a list, and the sequences of each OTU."""
+    """It gives the label of a list and the sequences of each OTU."""
     rows = [line.split() for _, line in _lines(path)]
     if len(rows) != 2 or len(rows[0]) != len(rows[1]):
         raise CdriskError(f"{path}: this is not a list of OTUs: a header, and one row as long")
@@ -180,7 +180,7 @@ def write_distances(path: Path, names: Sequence[str], pairs: Pairs) -> None:
 
 
 def write_list(path: Path, label: str, otu_of: Mapping[str, str], order: Sequence[str]) -> None:
-    """Leaves out OTUs that are empty or not in `order`."""
+    """It leaves out OTUs that are empty or not in `order`."""
     members: dict[str, list[str]] = {}
     for name, otu in otu_of.items():
         members.setdefault(otu, []).append(name)

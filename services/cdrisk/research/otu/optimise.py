@@ -1,4 +1,4 @@
-"""OptiClust (Westcott and Schloss, mSphere 2017) and OptiFit (Sovacool et al., mSphere 2022)."""
+"""These are OptiClust (Westcott and Schloss, mSphere 2017) and OptiFit (Sovacool et al., mSphere 2022)."""
 
 import math
 import random
@@ -17,7 +17,7 @@ STARTS = 3
 
 
 class Tally(NamedTuple):
-    """Of all pairs of `sequences`, how many are close, share an OTU, and both."""
+    """It counts the pairs of sequences that are close, that share an OTU, and that do both."""
 
     sequences: int = 0
     close: int = 0
@@ -33,7 +33,7 @@ def _mcc(pairs: int, close: int, together: int, both: int) -> float:
     spread = close * (pairs - close) * together * (pairs - together)
     if spread:
         return (both * pairs - close * together) / math.sqrt(spread)
-    # The MCC is undefined here. This stand-in still rises towards the one right answer.
+    # The MCC is undefined here, so this substitute rises towards the only right clustering.
     return both / close if close == pairs > 0 else float(close == together == both)
 
 
@@ -41,7 +41,7 @@ NO_REFERENCE = Tally()
 
 
 def tally(otus: Indices, pairs: Pairs, reference: Tally = NO_REFERENCE) -> Tally:
-    """Leaves out sequences whose OTU is negative. `pairs` has none within the reference."""
+    """It leaves out sequences whose OTU is negative. `pairs` has no pair within the reference."""
     later, earlier = otus[pairs.later], otus[pairs.earlier]
     counted = (later >= 0) & (earlier >= 0)
     sizes = np.bincount(otus[otus >= 0])
@@ -54,7 +54,7 @@ def tally(otus: Indices, pairs: Pairs, reference: Tally = NO_REFERENCE) -> Tally
 
 
 def opticlust(count: int, pairs: Pairs, seed: int = 0) -> Indices:
-    """The OTU of each sequence, numbered from 0: the best parts of runs in several orders."""
+    """It gives each sequence's OTU, numbered from 0, by combining the best parts of runs in several orders."""
     neighbours, shuffler = _neighbours(count, pairs), random.Random(seed)
     runs = (
         _optimise(np.arange(count, dtype=np.int32), pairs, neighbours, NO_REFERENCE, shuffler) for _ in range(STARTS)
@@ -63,7 +63,7 @@ def opticlust(count: int, pairs: Pairs, seed: int = 0) -> Indices:
 
 
 def optifit(known: Indices, reference: Tally, count: int, pairs: Pairs, seed: int = 0) -> Indices:
-    """The OTUs of `known` and of `count` sequences after them, with -1 for those that fit nowhere."""
+    """It gives the OTUs of `known` and of `count` new sequences, with -1 for those that fit nowhere."""
     otus = np.concatenate([known, len(known) + np.arange(count, dtype=np.int32)])
     otus = _optimise(otus, pairs, _neighbours(len(otus), pairs), reference, random.Random(seed))
     otus[otus >= len(known)] = -1
@@ -73,7 +73,7 @@ def optifit(known: Indices, reference: Tally, count: int, pairs: Pairs, seed: in
 def _optimise(
     otus: Indices, pairs: Pairs, neighbours: list[Indices], reference: Tally, shuffler: random.Random
 ) -> Indices:
-    """Moves each sequence after the reference's to where the MCC is highest, until that settles."""
+    """It moves each sequence outside the reference to the OTU where the MCC is highest, until the MCC settles."""
     fixed = reference.sequences
     # A query joins an OTU through a reference sequence, never through a chain of other queries.
     hosts = {one: set(otus[near[near < fixed]].tolist()) for one, near in enumerate(neighbours[fixed:], fixed) if fixed}
@@ -107,7 +107,7 @@ def _optimise(
 
 
 def _splice(one: Indices, other: Indices, pairs: Pairs) -> Indices:
-    """Takes from two clusterings the better one of each block of sequences that no OTU reaches out of."""
+    """It splits the sequences into blocks that no OTU crosses, and takes the better clustering of each block."""
     count = len(one)
     block, before = np.arange(count), np.full(count, -1)
     while not np.array_equal(block, before):

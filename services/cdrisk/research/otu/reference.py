@@ -1,4 +1,4 @@
-"""A clustering that new sequences can be fitted to, named by a digest of all that decides a fit."""
+"""A reference is a clustering that new sequences are fitted to. Its digest covers all that decides a fit."""
 
 import hashlib
 import json
@@ -19,9 +19,9 @@ LIST, SUMMARY, SEQUENCES = "otus.list", "reference.json", "reference.fasta"
 @dataclass(frozen=True)
 class Reference:
     otu_of: dict[str, str]
-    """The OTU of each sequence, in order of name."""
+    """It is sorted by the names of the sequences."""
     sequences: list[str]
-    """Empty where only distances were given."""
+    """It is empty if only distances were given."""
     cutoff: float
     tally: Tally
 
@@ -31,7 +31,7 @@ class Reference:
 
     @cached_property
     def columns(self) -> Indices:
-        """The place in `otus` of each sequence's OTU."""
+        """It gives the place in `otus` of each sequence's OTU."""
         return np.searchsorted(self.otus, list(self.otu_of.values())).astype(np.int32)
 
     @cached_property

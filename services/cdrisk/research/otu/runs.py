@@ -1,4 +1,4 @@
-"""Clustering and fitting, from a user's files to a folder of results."""
+"""This clusters or fits a user's files, and writes a folder of results."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from cdrisk.research.otu.distances import Indices, Pairs, close_pairs
 from cdrisk.research.otu.files import Counts
 from cdrisk.research.otu.optimise import Tally, opticlust, optifit, tally
 from cdrisk.research.otu.reference import LIST, Reference
-from cdrisk.training.progress import Progress
+from cdrisk.training.base.progress import Progress
 
 SHARED, DISTANCES, UNFITTED_NAMES = "otus.shared", "close.dist", "unfitted.accnos"
 UNFITTED = "Unfitted"
@@ -22,7 +22,7 @@ UNFITTED = "Unfitted"
 
 @dataclass(frozen=True)
 class Reads:
-    """Counts, and either the sequences in the order of `counts.names` or a file of their distances."""
+    """It has either the sequences, in the order of `counts.names`, or a file of their distances."""
 
     counts: Counts
     sequences: list[str]
@@ -50,11 +50,11 @@ class Reads:
 @dataclass(frozen=True)
 class Fit:
     tally: Tally
-    """Over the reference and the sequences that were fitted to it."""
+    """It covers the reference and the sequences that were fitted to it."""
     fitted: int
     new_otus: int
     shares: dict[str, float]
-    """How much of each sample's reads is in the reference's OTUs."""
+    """It gives the share of each sample's reads that is in the reference's OTUs."""
 
 
 def cluster(reads: Reads, cutoff: float, seed: int, out: Path, keep_distances: bool, progress: Progress) -> Reference:
@@ -101,7 +101,7 @@ def fit(reads: Reads, reference: Reference, is_open: bool, seed: int, out: Path,
 
 
 def _beside_reference(reads: Reads, reference: Reference, progress: Progress) -> tuple[Indices, Pairs]:
-    """The row of each query among the reference's sequences and then the new ones, and the close pairs.
+    """It gives each query's row, with the reference's sequences first and the new ones after, and the close pairs.
 
     A sequence that the reference has already is that sequence, so it always gets the same OTU.
     """
@@ -154,7 +154,7 @@ def _totals(counts: Counts) -> NDArray[Any]:
 
 
 def _by_abundance(otus: Indices, reads: NDArray[Any]) -> Indices:
-    """Renumbers OTUs from the one with the most reads down."""
+    """It renumbers the OTUs, starting with the one that has the most reads."""
     return np.argsort(np.argsort(-np.bincount(otus, reads), kind="stable")).astype(np.int32)[otus]
 
 

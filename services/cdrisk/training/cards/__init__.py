@@ -1,1 +1,1 @@
-"""Model cards: one HTML file each, with no outside assets."""
+"""A model card is one HTML file that needs no other file."""

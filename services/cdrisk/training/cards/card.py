@@ -1,14 +1,12 @@
-"""The card of a trained model."""
-
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from cdrisk.contracts.manifest import Manifest
-from cdrisk.training.cards import plots, sections
+from cdrisk.training.base.card_table import CardTable
+from cdrisk.training.cards import blocks, plots
 from cdrisk.training.cards.hipca_paper import appendix
 from cdrisk.training.cards.page import Block, Bullets, Heading, Text, page
-from cdrisk.training.cards.table import CardTable
 from cdrisk.training.evaluation.results import Study, ValidationResult
 from cdrisk.training.export.export import Export
 
@@ -20,10 +18,10 @@ def model_card(study: Study, exported: Export) -> bytes:
 
 
 def rule_card(manifest: Manifest, use: str, limits: list[str], *more: Block) -> bytes:
-    """For a model that learnt from no cohort."""
+    """It makes the card of a model that learnt from no cohort."""
     source = Heading("Source"), Bullets([f"{fact}." for fact in manifest.provenance.values()])
-    blocks = [*sections.opening(manifest, use), *more, *source, *_limits(manifest, limits)]
-    return page(manifest.name, manifest.description, blocks)
+    content = [*blocks.opening(manifest, use), *more, *source, *_limits(manifest, limits)]
+    return page(manifest.name, manifest.description, content)
 
 
 def _limits(manifest: Manifest, limits: list[str]) -> Iterator[Block]:
@@ -33,13 +31,13 @@ def _limits(manifest: Manifest, limits: list[str]) -> Iterator[Block]:
 
 def _blocks(study: Study, exported: Export) -> Iterator[Block]:
     recipe, cohort, manifest = study.recipe, study.cohort, exported.manifest
-    yield from sections.opening(manifest, recipe.card.use)
+    yield from blocks.opening(manifest, recipe.card.use)
 
     yield Heading("Cohort")
     counts = ", ".join(
         f"{n} {name}" for name, n in zip(cohort.classes, np.bincount(cohort.y[cohort.labelled]), strict=True)
     )
-    yield Text(f"{cohort.title}: {counts}. {cohort.part.credit}")
+    yield Text(f"{cohort.title}: {counts}. {cohort.section.credit}")
     for condition, count in cohort.samples.excluded.items():
         yield Text(f"It holds only samples whose {condition}: {count} others were neither learnt from nor tested on.")
     if left_out := cohort.left_out():
@@ -61,7 +59,7 @@ def _blocks(study: Study, exported: Export) -> Iterator[Block]:
     yield from (result.comparison() for result in others)
     for result in study.external:
         yield Heading(f"External validation: {result.title}")
-        yield Text(result.cohort.part.credit)
+        yield Text(result.cohort.section.credit)
         yield from _result(study, manifest, result, titled=False)
     if recipe.card.published:
         yield Heading("Published figures")
@@ -93,9 +91,9 @@ def _blocks(study: Study, exported: Export) -> Iterator[Block]:
 
 def _result(study: Study, manifest: Manifest, result: ValidationResult, *, titled: bool = True) -> Iterator[Block]:
     yield result.comparison() if titled else result.comparison()._replace(title="")
-    yield plots.curves(result.own, is_consecutive=result.cohort.part.consecutive)
-    yield sections.figures(result.own, manifest, study.recipe.decision.number_needed_to_treat)
-    yield from sections.subgroups(result.cohort, result.own)
+    yield plots.curves(result.own, is_consecutive=result.cohort.section.consecutive)
+    yield blocks.figures(result.own, manifest, study.recipe.decision.number_needed_to_treat)
+    yield from blocks.subgroups(result.cohort, result.own)
 
 
 def _with_plots(card_tables: Iterable[CardTable]) -> Iterator[Block]:

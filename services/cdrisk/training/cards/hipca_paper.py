@@ -1,17 +1,17 @@
-"""The figures of the hiPCA paper (Zhu et al., Microbiome 2023), worked out again for the card."""
+"""This repeats the analyses of the hiPCA paper (Zhu et al., Microbiome 2023) for the card."""
 
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 
 from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import CdriskError
-from cdrisk.training.arrays import Ints
-from cdrisk.training.cards.table import CardTable
+from cdrisk.training.base.arrays import Ints
+from cdrisk.training.base.card_table import CardTable
+from cdrisk.training.base.dataset import Dataset
+from cdrisk.training.base.metrics import auroc
 from cdrisk.training.cohorts.cohort import UNLABELLED, Cohort
-from cdrisk.training.evaluation.metrics import auroc
 from cdrisk.training.evaluation.results import Study
 from cdrisk.training.export.parity import margins_graph, run_graph
-from cdrisk.training.fitting.dataset import Dataset
 from cdrisk.training.fitting.narrowed import Narrowed
 from cdrisk.training.fitting.trained import dataset_of
 from cdrisk.training.learner import Fitted

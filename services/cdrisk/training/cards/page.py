@@ -1,4 +1,4 @@
-"""A report as one HTML file. All text is escaped."""
+"""This renders blocks as one HTML file, and escapes all text."""
 
 from base64 import b64encode
 from collections.abc import Iterable
@@ -10,7 +10,7 @@ from typing import NamedTuple
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from cdrisk.training.cards.table import CardTable
+from cdrisk.training.base.card_table import CardTable
 
 
 class Heading(NamedTuple):
@@ -71,7 +71,7 @@ def _html(block: Block) -> str:
 
 def _svg(figure: Figure) -> str:
     written = BytesIO()
-    # The same figure gives the same bytes.
+    # A fixed salt makes the same figure give the same bytes.
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "cdrisk"}):
         figure.savefig(written, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
     return b64encode(written.getvalue()).decode()

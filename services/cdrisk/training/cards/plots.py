@@ -1,13 +1,13 @@
-"""The card's figures. Curves are drawn on a fixed grid, so that they show no patient's own score."""
+"""The card's curves are drawn on a fixed grid, so that they show no patient's own score."""
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cdrisk.contracts.arrays import Floats
+from cdrisk.training.base import metrics
+from cdrisk.training.base.card_table import CardTable
 from cdrisk.training.cards.page import Plot
-from cdrisk.training.cards.table import CardTable
-from cdrisk.training.evaluation import metrics
 from cdrisk.training.evaluation.performance import Performance
 
 BLUE, ORANGE, _GREY = "#1f6f8b", "#c8651b", "#8a96a3"

@@ -1,4 +1,4 @@
-"""A cohort's table of samples, and the files that are joined to it by sample id."""
+"""This reads a cohort's table of samples, and joins other files to it by sample id."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -12,28 +12,28 @@ import pandas as pd
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.site import Site
 from cdrisk.formats.source import Source
-from cdrisk.training.cohorts.table_file import TableFile, key, source_of
-from cdrisk.training.recipes.parts import CohortPart
+from cdrisk.training.cohorts.section import CohortSection
+from cdrisk.training.cohorts.table_file import TableFile, source_of, text_key
 
 T = TypeVar("T")
 
 
 class Samples:
-    def __init__(self, folder: Path, part: CohortPart, site: Site) -> None:
-        self.folder, self.site, self.file, self.id_column = folder, site, part.samples, part.id
+    def __init__(self, folder: Path, section: CohortSection, site: Site) -> None:
+        self.folder, self.site, self.file, self.id_column = folder, site, section.samples, section.id
         self._paths: dict[str, Path] = {}
         self._table = self.read_table(self.file)
         self._rows = list(self._table.rows_by(self.id_column).values())
         if not self._rows:
             raise CdriskError(f"{self.file} has no samples.")
-        self._joined = {table: table.rows_by(self.id_column) for table in map(self.read_table, part.join)}
+        self._joined = {table: table.rows_by(self.id_column) for table in map(self.read_table, section.join)}
         self.header = list(dict.fromkeys(name for table in (self._table, *self._joined) for name in table.header))
         self.excluded: dict[str, int] = {}
-        """How many samples each of the recipe's conditions kept out of the cohort."""
-        for column, values in part.where.items():
-            wanted = set(map(key, values))
-            self._keep([key(cell) in wanted for cell in self.column(column)], f"{column} is {' or '.join(values)}")
-        for column, least in part.at_least.items():
+        """It counts the samples that each of the recipe's conditions kept out of the cohort."""
+        for column, values in section.where.items():
+            wanted = set(map(text_key, values))
+            self._keep([text_key(cell) in wanted for cell in self.column(column)], f"{column} is {' or '.join(values)}")
+        for column, least in section.at_least.items():
             self._keep([number >= least for number in self._numbers(column)], f"{column} is at least {least:g}")
 
     @property
@@ -42,7 +42,7 @@ class Samples:
 
     @property
     def frame(self) -> pd.DataFrame:
-        """Every column as text, blank where a value is missing."""
+        """Every column is text, and a missing value is blank."""
         return pd.DataFrame({name: self.column(name) for name in self.header})
 
     def column(self, name: str) -> list[str]:
@@ -51,13 +51,13 @@ class Samples:
         return ["" if row is None else cells[row] for row in rows]
 
     def amounts(self, name: str) -> list[float]:
-        """NaN where a value is missing, or is no number."""
+        """It gives NaN where a value is missing or is not a number."""
         table, rows = self._find(name)
         cells = zip(rows, self.column(name), strict=True)
         return [math.nan if row is None else table.amount(row, cell) for row, cell in cells]
 
     def _numbers(self, name: str) -> list[float]:
-        """NaN where a value is missing."""
+        """It gives NaN where a value is missing, and refuses any other text."""
         table, rows = self._find(name)
         return [
             table.number(row, name, cell) if cell and row is not None else math.nan
@@ -65,7 +65,7 @@ class Samples:
         ]
 
     def _find(self, column: str) -> tuple[TableFile, Sequence[int | None]]:
-        """The first table that has the column, and each sample's row in it."""
+        """It gives the first table that has the column, and each sample's row in it."""
         if not self._table.has(column):
             for table, rows in self._joined.items():
                 if table.has(column):
@@ -81,11 +81,11 @@ class Samples:
         return self._table.where(self._rows[sample])
 
     def repeat(self, counts: Sequence[int]) -> None:
-        """Makes so many replicates of each sample."""
+        """It repeats each sample as often as `counts` says."""
         self._rows = [row for row, count in zip(self._rows, counts, strict=True) for _ in range(count)]
 
     def path(self, file: str) -> Path:
-        """A file or folder of the cohort. It counts towards the cohort's digest."""
+        """It finds a file or folder of the cohort, which then counts towards the cohort's digest."""
         if not (path := self.folder / file).exists():
             raise CdriskError(f"There is no {file} in {self.folder}. Check the recipe, and --cohorts.")
         self._paths[file] = path
@@ -98,13 +98,13 @@ class Samples:
         return source_of(self.path(file))
 
     def join(self, file: str, by_id: Mapping[str, T]) -> list[T | None]:
-        """In the order of the samples."""
+        """It puts the values in the order of the samples."""
         if not any(sample in by_id for sample in self.ids):
             raise CdriskError(f"No sample of {file} is in the column {self.id_column} of {self.file}.")
         return [by_id.get(sample) for sample in self.ids]
 
     def sha256(self) -> str:
-        """Of every file that has been read."""
+        """The digest covers every file that has been read."""
         digest = sha256()
         for _, path in sorted(self._paths.items()):
             for file in sorted(path.rglob("*")) if path.is_dir() else [path]:

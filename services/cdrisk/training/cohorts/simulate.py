@@ -1,4 +1,4 @@
-"""Made-up cohorts, for the models whose real cohorts are not public.
+"""This makes up cohorts for the models whose real cohorts are not public.
 
 Which features differ between classes follows the papers. Every number is invented.
 """
@@ -10,7 +10,7 @@ import pandas as pd
 
 from cdrisk.contracts.arrays import Floats
 
-# The usual value of each marker, in the catalogue's unit.
+# These are the usual values of the markers, in the catalogue's units.
 _IMMUNE: dict[str, float] = {
     "gcsf": 25, "il1b": 1, "il2": 2, "il4": 5, "il6": 5, "il8": 15, "il10": 4, "il13": 3, "il15": 3, "mcp1": 300,
     "tnf_alpha": 12, "vegf": 100, "iga_toxin_a": 20, "iga_toxin_b": 15, "igg_toxin_a": 30, "igg_toxin_b": 25,
@@ -20,7 +20,7 @@ _HOST: dict[str, float] = {
     "crp": 3, "procalcitonin": 0.06, "ngal": 80, "ferritin": 100, "tnf_alpha": 8, "trail": 70, "mxa": 10, "ip10": 120,
     "il2": 2, "il4": 5, "il6": 5, "il8": 15, "il10": 4,
 }  # fmt: skip
-# The usual percent of each genus.
+# These are the usual percentages of the genera.
 _GENERA = {
     "Bacteroides": 30, "Blautia": 8, "Faecalibacterium": 6, "Escherichia": 5, "Alistipes": 4, "Parabacteroides": 4,
     "Bifidobacterium": 3, "Streptococcus": 3, "Akkermansia": 2, "Roseburia": 2, "Ruminococcus": 2, "Lactobacillus": 2,
@@ -28,7 +28,7 @@ _GENERA = {
     "Veillonella": 0.3, "Dialister": 0.3, "Eggerthella": 0.3, "Fusobacterium": 0.1,
 }  # fmt: skip
 
-# Each class's size, and how many times the usual its planted features are.
+# Each class has a size, and the factors by which some of its features differ from the usual.
 PLANTED: dict[str, dict[str, tuple[int, dict[str, float]]]] = {
     "immune": {
         "cdi": (112, {"gcsf": 4, "il6": 3, "iga_toxin_a": 2.5, "Veillonella": 6, "Anaerobutyricum": 0.2}),
@@ -46,7 +46,7 @@ _MARKER_SPREAD, _GENUS_SPREAD, _READS = 0.9, 1.4, 20_000
 
 
 def simulate(kind: str, folder: Path, seed: int) -> None:
-    """Writes samples.csv and, for the immune cohort, stool.csv."""
+    """It writes samples.csv and, for the immune cohort, stool.csv."""
     random = np.random.default_rng(seed)
     labels = [label for label, (size, _) in PLANTED[kind].items() for _ in range(size)]
     ids = pd.Index([f"made-up-{n + 1}" for n in range(len(labels))], name="sample_id")

@@ -1,4 +1,4 @@
-"""A cohort's table, read by column name, with errors that name the file and the line."""
+"""A cohort's table is read by column name, and its errors name the file and the line."""
 
 import re
 import unicodedata
@@ -13,13 +13,11 @@ from cdrisk.formats.tables.columns import key as column_key
 from cdrisk.formats.tables.grid import read_grid
 from cdrisk.formats.tables.values import is_missing, number_in, read_value
 
-# As NumPy, Excel and SAS write a gap.
-_ALSO_MISSING = ("nan", "#n/a", ".")
 _UNITS_ROW = " If this row holds units, remove it: the recipe, or a column's name, gives them."
 
 
-def key(text: str) -> str:
-    """What `Severe`, `severe ` and `SEVERE` have in common, and `1` and `1.0`."""
+def text_key(text: str) -> str:
+    """`Severe`, `severe ` and `SEVERE` have the same key, and so do `1` and `1.0`."""
     plain = " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
     return re.sub(r"^(\d+)[.,]0+$", r"\1", plain)
 
@@ -27,7 +25,7 @@ def key(text: str) -> str:
 def spelt_alike(cells: Iterable[str]) -> list[str]:
     """Cells that have the same key all take the spelling of the first."""
     first: dict[str, str] = {}
-    return [first.setdefault(key(cell), cell) for cell in cells]
+    return [first.setdefault(text_key(cell), cell) for cell in cells]
 
 
 def in_file(file: str, refusal: Refusal) -> CdriskError:
@@ -64,7 +62,7 @@ class TableFile:
         return self._grid.find(name) is not None
 
     def column(self, name: str) -> list[str]:
-        """Blank where a value is missing."""
+        """A missing value is blank."""
         header = self._grid.header
         places = [n for n, one in enumerate(header) if one == name]
         places = places or [n for n, one in enumerate(header) if column_key(one) == column_key(name)]
@@ -72,10 +70,10 @@ class TableFile:
             found = "more than one column" if places else "no column"
             raise CdriskError(f"{self.name} has {found} {name}. Its columns are: {', '.join(self.header[:30])}.")
         cells = (row[places[0]] for row in self._rows)
-        return ["" if is_missing(cell) or cell.lower() in _ALSO_MISSING else cell for cell in cells]
+        return ["" if is_missing(cell) else cell for cell in cells]
 
     def value(self, row: int, cell: str) -> tuple[str, str | None]:
-        """A lab value as the catalogue reads it, and the unit if the cell has one."""
+        """It gives a lab value as text for the catalogue, and the unit if the cell has one."""
         with reading(self.where(row)):
             return read_value(cell, self._style)
 
@@ -86,7 +84,7 @@ class TableFile:
             raise CdriskError(f"{self.where(row)}: {column} is not a plain number.") from None
 
     def amount(self, row: int, cell: str) -> float:
-        """A number or the limit of a bound, and NaN for any other text."""
+        """It gives a number or the limit of a bound, and NaN for any other text."""
         with reading(self.where(row)):
             return float(self._style.plain(cell.lstrip("<>= ")) or "nan")
 

@@ -1,1 +1,1 @@
-"""How good a model is on patients that it has not seen."""
+"""This package measures a model on patients that it has not seen."""

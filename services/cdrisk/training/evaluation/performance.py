@@ -1,4 +1,4 @@
-"""Held-out predictions as figures, with intervals from resampling patients."""
+"""This turns held-out predictions into figures, with intervals from resampling the patients."""
 
 import warnings
 from collections.abc import Callable, Sequence
@@ -9,16 +9,16 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from cdrisk.contracts.arrays import Floats
-from cdrisk.training.arrays import Bools, Ints
-from cdrisk.training.evaluation import metrics
-from cdrisk.training.evaluation.metrics import ratio
+from cdrisk.training.base import metrics
+from cdrisk.training.base.arrays import Bools, Ints
+from cdrisk.training.base.metrics import ratio
 
 RESAMPLES = 400
 _WEIGHTS_AT_ONCE = 2_000_000
 
 
 class Predictions(NamedTuple):
-    """What one fit said of the patients that it had not seen."""
+    """One fit made these predictions for patients that it had not seen."""
 
     rows: Ints
     scores: Floats
@@ -30,7 +30,7 @@ class Predictions(NamedTuple):
 
 @dataclass(frozen=True)
 class Estimate:
-    """The first draw is of the patients as they are. Draws of one cohort are paired, so they subtract."""
+    """The first draw is the figure itself, and the rest are resamples. One cohort's draws pair up and so subtract."""
 
     draws: Floats
 
@@ -40,7 +40,7 @@ class Estimate:
 
     @property
     def interval(self) -> tuple[float, float] | None:
-        """Of 95%. None where the figure is undefined in over a tenth of the resamples."""
+        """It is the 95% interval, or None if the figure is undefined in over a tenth of the resamples."""
         known = self.draws[1:][np.isfinite(self.draws[1:])]
         if len(known) < 0.9 * (len(self.draws) - 1):
             return None
@@ -62,7 +62,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Performance:
-    """Ranking figures are found round by round, as two fits need not score alike. The others pool the rounds."""
+    """Ranking figures are found round by round, because two fits may score on different scales. The rest are pooled."""
 
     rounds: Sequence[Predictions]
     y: Ints
@@ -79,7 +79,7 @@ class Performance:
 
     @property
     def counts(self) -> Ints:
-        """The samples of each class that were tested."""
+        """It counts the tested samples of each class."""
         return np.bincount(self.y[np.unique(self.pooled.rows)], minlength=len(self.classes))
 
     def among(self, wanted: Bools) -> Self:
@@ -123,7 +123,7 @@ class Performance:
         each = [
             metrics.class_rankings(scores, self.y[rows], weights[:, self.groups[rows]]) for rows, scores, _ in rankable
         ]
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # Where a resample lacks a class.
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # A resample may lack a class.
             found = np.nanmedian(each, axis=0) if self.by_median else np.nanmean(each, axis=0)
         return dict(zip(metrics.Ranking._fields, found, strict=True))
 

@@ -1,12 +1,10 @@
-"""What a study found."""
-
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from pydantic import JsonValue
 
 from cdrisk.contracts.risks import Evidence
-from cdrisk.training.cards.table import CardTable
+from cdrisk.training.base.card_table import CardTable
 from cdrisk.training.cohorts.cohort import Cohort
 from cdrisk.training.evaluation.performance import Performance
 from cdrisk.training.fitting.trained import TrainedModel
@@ -14,14 +12,14 @@ from cdrisk.training.recipes.recipe import Recipe
 
 
 class ValidationResult(NamedTuple):
-    """One validation, or one external cohort."""
+    """This is the result of one validation or of one external cohort."""
 
     title: str
     cohort: Cohort
     performances: dict[str, Performance]
-    """By learner. The published one is first."""
+    """The keys are the learners' headings, and the published learner is first."""
     asked: int
-    """How many answers it was asked for, over all the splits."""
+    """The model was asked for this many answers over all the splits."""
 
     @property
     def own(self) -> Performance:
@@ -54,7 +52,7 @@ class Study:
 
     @property
     def evidence(self) -> Evidence:
-        if self.cohort.part.is_synthetic:
+        if self.cohort.section.is_synthetic:
             return "synthetic"
         return "external" if self.external else "internal"
 

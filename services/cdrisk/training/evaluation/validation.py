@@ -1,4 +1,4 @@
-"""Plans the outer splits, and gathers what each learner predicts for the patients held out."""
+"""This plans the outer splits, and gathers what each learner predicts for the patients held out."""
 
 import os
 import time
@@ -13,14 +13,14 @@ from threadpoolctl import threadpool_limits
 
 from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import CdriskError
-from cdrisk.training.arrays import Ints
+from cdrisk.training.base.arrays import Ints
+from cdrisk.training.base.splits import folds
 from cdrisk.training.cohorts.cohort import Cohort
 from cdrisk.training.evaluation.performance import Predictions
-from cdrisk.training.fitting.decision import DecisionRule
-from cdrisk.training.fitting.splits import folds
+from cdrisk.training.fitting.decision import Decision, DecisionRule
 from cdrisk.training.fitting.trained import TrainedModel, dataset_of, declare
 from cdrisk.training.learner import Learner
-from cdrisk.training.recipes.parts import Decision, Validation
+from cdrisk.training.recipes.sections import Validation
 
 # Starting processes costs a few seconds.
 _WORTH_PROCESSES_SECONDS = 10
@@ -52,7 +52,7 @@ def plan(validation: Validation, cohort: Cohort, seed: int) -> Plan:
     else:
         tested = round(100 / validation.folds)
         title = f"{validation.repeats} splits of {100 - tested}/{tested}"
-    group = cohort.part.group or cohort.part.replicates_of
+    group = cohort.section.group or cohort.section.replicates_of
     return Plan(f"{title}, grouped by {group}" if group else title, splits, validation.kind == "holdout")
 
 
@@ -95,7 +95,7 @@ def predicted(cohort: Cohort, rows: Ints, scores: Floats, rule: DecisionRule) ->
 
 @dataclass(frozen=True)
 class SplitRunner:
-    """Runs every learner on one split."""
+    """It runs every learner on one split."""
 
     cohort: Cohort
     learners: Sequence[Learner]
@@ -111,7 +111,7 @@ class SplitRunner:
 
 
 def run_splits(runner: SplitRunner, splits: Sequence[Split], jobs: int | None) -> Iterator[list[Predictions]]:
-    """In order, and the same whatever the number of processes. `jobs` None takes all cores if it pays."""
+    """The results do not depend on `jobs`. If that is None, all cores are used when the work is long."""
     started = time.process_time()
     yield runner(splits[0])
     if jobs is None:

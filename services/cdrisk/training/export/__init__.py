@@ -1,1 +1,1 @@
-"""A fitted model as an ONNX graph and a manifest."""
+"""This package turns a fitted model into an ONNX graph and a manifest."""

@@ -1,4 +1,4 @@
-"""A study's model as a graph and a manifest, checked against each other and against the fit."""
+"""A study's graph and manifest are checked against each other and against the fit."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,19 +9,19 @@ from pydantic import ValidationError
 from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.manifest import AnyInput, Distribution, GoldenRow, Manifest
-from cdrisk.training.arrays import Ints
+from cdrisk.training.base.arrays import Ints
+from cdrisk.training.base.dataset import Dataset
+from cdrisk.training.base.graph import Graph
 from cdrisk.training.cohorts.cohort import Cohort
 from cdrisk.training.evaluation.results import Study
-from cdrisk.training.export.graph import Graph
 from cdrisk.training.export.guarantees import check_guarantees, is_monotone, with_ranges
 from cdrisk.training.export.parity import check_parity, run_graph
 from cdrisk.training.export.questions import question_fields
-from cdrisk.training.fitting.dataset import Dataset
 from cdrisk.training.fitting.trained import Specs, dataset_of
 from cdrisk.training.recipes.recipe import Recipe, explain
 
 _GOLDEN_ROWS, _TAXA_WATCHED = 3, 3
-# What a study measures or fits is not for a recipe to state.
+# A recipe may set only these fields. The study measures or fits the rest.
 _SETTABLE = {
     "applies", "adults_only", "valid_days", "min_confidence", "no_calls", "alert_labels", "caveats", "caveat_rules",
     "basis_features",
@@ -33,7 +33,7 @@ class Export:
     manifest: Manifest
     graph: bytes
     dataset: Dataset
-    """The tested rows, in the manifest's features."""
+    """It has the tested rows, with the manifest's features."""
     contributions: Floats
     parity: float
 
@@ -63,7 +63,7 @@ def export(study: Study) -> Export:
         threshold=rule.threshold,
         label_costs=None if rule.costs is None else rule.costs.round(6).tolist(),
         calibrated=bool(calibration)
-        and cohort.part.consecutive
+        and cohort.section.consecutive
         and cohort.judged.all()
         and study.evidence != "synthetic",
         formula=trained.fitted.formula(calibration.slope, calibration.intercepts) if calibration else None,
@@ -72,7 +72,7 @@ def export(study: Study) -> Export:
             "cohort": cohort.title,
             "samples": dict(zip(cohort.classes, np.bincount(dataset.y).tolist(), strict=True)),
             "credit": " ".join(
-                dict.fromkeys(one.cohort.part.credit for one in study.internal + study.external)
+                dict.fromkeys(one.cohort.section.credit for one in study.internal + study.external)
             ).strip(),
             "learner": recipe.learner.heading,
         },
@@ -100,7 +100,7 @@ def _manifest(recipe: Recipe, cohort: Cohort, inputs: list[AnyInput], **fitted: 
     for section in recipe.inputs.values():
         fields |= section.manifest_fields()
     fields |= recipe.model_dump(include={"name", "question", "rank"}) | recipe.manifest | fitted
-    description = recipe.description or f"{cohort.part.label}, learnt from {cohort.title}."
+    description = recipe.description or f"{cohort.section.label}, learnt from {cohort.title}."
     fields |= {"description": description, "inputs": inputs, "labels": cohort.classes}
     try:
         return Manifest(**fields, adverse_labels=adverse if len(cohort.classes) > 2 else [])
@@ -109,7 +109,7 @@ def _manifest(recipe: Recipe, cohort: Cohort, inputs: list[AnyInput], **fitted: 
 
 
 def _needed(specs: Specs, used: Ints | None) -> tuple[list[AnyInput], Ints]:
-    """The inputs that have a feature in use, and their columns. A patient is not asked for the rest."""
+    """It gives the inputs that have a feature in use, and their columns. A patient is not asked for the rest."""
     inputs, start = [], 0
     columns: list[int] = []
     for spec in (spec for some in specs.values() for spec in some):
@@ -128,7 +128,7 @@ def golden_rows(graph: bytes, x: Floats) -> list[GoldenRow]:
 
 
 def _made_up_rows(dataset: Dataset) -> Floats:
-    """Each column is drawn on its own from between its quartiles and beyond, so a row is nobody's."""
+    """Each column is drawn independently, so that no row is a real patient's."""
     random = np.random.default_rng(0)
     drawn = [np.quantile(column, random.uniform(0.1, 0.9, _GOLDEN_ROWS)) for column in dataset.x.T]
     return _significant(np.array(drawn).T * random.uniform(0.8, 1, (_GOLDEN_ROWS, len(drawn))))

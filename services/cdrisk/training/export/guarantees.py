@@ -1,4 +1,4 @@
-"""What a manifest promises of a model's lab inputs. The learner makes each promise, and the graph is held to it."""
+"""A manifest may guarantee `held_within` and `monotone`. The learner declares them, and the graph is checked."""
 
 import numpy as np
 
@@ -7,8 +7,8 @@ from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.inputs import LabInput
 from cdrisk.contracts.manifest import AnyInput, Manifest
+from cdrisk.training.base.dataset import Dataset
 from cdrisk.training.export.parity import run_graph
-from cdrisk.training.fitting.dataset import Dataset
 from cdrisk.training.learner import Fitted
 
 _STEPS = 40
@@ -16,7 +16,7 @@ _ROUNDING = 1e-9
 
 
 def with_ranges(inputs: list[AnyInput], fitted: Fitted, dataset: Dataset) -> list[AnyInput]:
-    """`table` is the one that was fitted to."""
+    """`dataset` is the one that the learner was fitted to."""
     limits, _ = fitted.limits_and_rising(len(dataset.features))
     ranges = {
         feature.name: tuple(ends.tolist())
@@ -44,7 +44,7 @@ def check_floors(fitted: Fitted, dataset: Dataset) -> None:
 
 
 def check_guarantees(manifest: Manifest, graph: bytes, x: Floats) -> None:
-    """Sweeps each lab from one extreme to the other, for a typical patient of `x` and for its extremes."""
+    """It sweeps each lab from one extreme to the other, for a typical patient of `x` and for extreme ones."""
     labs = {manifest.features.index(spec.analyte): spec for spec in manifest.inputs if isinstance(spec, LabInput)}
     patients = np.tile(np.quantile(x, [0, 0.5, 1], axis=0), (1 + len(UNKNOWN), 1))
     patients[3:, list(labs)] = np.repeat(UNKNOWN, 3)[:, None]

@@ -5,7 +5,7 @@ import numpy as np
 from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.models.model import TOLERANCE, open_session
-from cdrisk.training.export.graph import Graph
+from cdrisk.training.base.graph import Graph
 from cdrisk.training.learner import Fitted
 
 
@@ -20,7 +20,7 @@ def run_graph(graph: bytes, x: Floats) -> tuple[Floats, Floats]:
 
 
 def check_parity(graph: bytes, x: Floats, expected: Floats) -> float:
-    """The largest difference on any row."""
+    """It returns the largest difference on any row."""
     scores, contributions = run_graph(graph, x)
     if scores.shape != expected.shape or contributions.shape != x.shape:
         raise CdriskError("The exported graph's outputs have the wrong shape, so nothing was published.")
@@ -34,6 +34,6 @@ def check_parity(graph: bytes, x: Floats, expected: Floats) -> float:
 
 
 def margins_graph(fitted: Fitted, width: int) -> bytes:
-    """A learner alone, uncalibrated."""
+    """The graph has the learner alone, without calibration."""
     graph = Graph(width)
     return graph.finish(*fitted.emit(graph.features))

@@ -1,4 +1,4 @@
-"""What a manifest says for each built-in question, so that a recipe need only name it."""
+"""Each built-in question brings these fields of a manifest, so that a recipe need only name it."""
 
 from typing import Any
 

@@ -1,1 +1,1 @@
-"""What is fitted around a learner, on training rows alone: selection, calibration and the decision."""
+"""Selection, tuning, calibration and the decision rule are fitted around a learner, on training rows alone."""

@@ -1,4 +1,4 @@
-"""From margins to probabilities: one slope, and an intercept for each class.
+"""Calibration turns margins into probabilities, with one slope and an intercept for each class.
 
 The slope is never negative, so calibration cannot turn a ranking round. It is smooth, so that float32
 sums in a forest cannot tip a score over a step, as they do with isotonic regression.
@@ -12,20 +12,16 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, softmax
 
 from cdrisk.contracts.arrays import Floats
-from cdrisk.training.arrays import Ints
-from cdrisk.training.export.graph import Value
+from cdrisk.training.base.arrays import Ints
+from cdrisk.training.base.graph import Value
 
 _LEAST_SLOPE = 0.01
 
 
 def probabilities(margins: Floats) -> Floats:
-    """In the shape of the margins, as a model's `scores` are."""
+    """The result has the shape of the margins, as a model's `scores` do."""
     found: Floats = expit(margins) if margins.shape[1] == 1 else softmax(margins, axis=1)
     return found
-
-
-def for_each_class(scores: Floats) -> Floats:
-    return np.hstack([1 - scores, scores]) if scores.shape[1] == 1 else scores
 
 
 @dataclass(frozen=True)
@@ -35,7 +31,7 @@ class Calibration:
 
     @classmethod
     def fit(cls, margins: Floats, y: Ints, *, keep_slope: bool = False) -> Self:
-        """`margins` are of rows that their model has not seen."""
+        """`margins` must come from rows that their model has not seen."""
         width = margins.shape[1]
         classes = max(width, 2)
         # Platt's softened targets keep the slope finite when the classes separate.

@@ -1,25 +1,45 @@
-"""From scores to labels. The rule is fitted to held-out scores of training rows."""
+"""A decision rule turns scores into labels. It is fitted to held-out scores of the training rows."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
+from pydantic import Field, model_validator
 
 from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import CdriskError
-from cdrisk.training.arrays import Ints
-from cdrisk.training.evaluation.metrics import counts_by_cut
-from cdrisk.training.recipes.parts import Decision
+from cdrisk.training.base.arrays import Ints
+from cdrisk.training.base.metrics import counts_by_cut
+from cdrisk.training.base.section import Section
 
-# Scores closer than this are one score to the graph, so no threshold goes between them.
+# The graph cannot tell apart scores that are closer than this, so no threshold goes between them.
 _DECIMALS = 4
+
+Share = Annotated[float, Field(gt=0, lt=1)]
+Cost = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class Decision(Section):
+    """A recipe's `[decision]` says how a score becomes a label. By default, each class's errors weigh the same."""
+
+    alert_rate: Share | None = None
+    sensitivity: Share | None = None
+    specificity: Share | None = None
+    costs: dict[str, dict[str, Cost]] | None = Field(default=None, description="True class, called class.")
+    number_needed_to_treat: float | None = Field(default=None, ge=1)
+
+    @model_validator(mode="after")
+    def _one_rule(self) -> Self:
+        if sum(rule is not None for rule in (self.alert_rate, self.sensitivity, self.specificity, self.costs)) > 1:
+            raise ValueError("give one of alert_rate, sensitivity, specificity and costs")
+        return self
 
 
 @dataclass(frozen=True)
 class DecisionRule:
     threshold: float | None = None
     costs: Floats | None = None
-    """[true class, called class], for more than two classes."""
+    """The costs are [true class, called class], and are used for more than two classes."""
 
     @classmethod
     def fit(cls, decision: Decision, scores: Floats, y: Ints, classes: tuple[str, ...], is_index: bool = False) -> Self:
@@ -60,7 +80,7 @@ def cost_matrix(decision: Decision, classes: tuple[str, ...]) -> Floats | None:
 
 
 def _threshold(decision: Decision, score: Floats, y: Ints) -> float:
-    """Between two scores that were seen, never on one."""
+    """The threshold lies between two scores that were seen, and never on one."""
     cases, others = (np.r_[0, one[0].cumsum()] for one in counts_by_cut(score, y == 1, np.ones((1, len(y)))))
     recall, fallout = cases / max(cases[-1], 1), others / max(others[-1], 1)
     if decision.alert_rate:

@@ -1,4 +1,4 @@
-"""Fits a recipe's learner, with all that the recipe puts around it, on training rows alone."""
+"""This fits a recipe's learner, with its selection and tuning, on training rows alone."""
 
 from functools import partial
 from itertools import product
@@ -7,10 +7,10 @@ import numpy as np
 
 from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import CdriskError
-from cdrisk.training.fitting.dataset import Dataset
+from cdrisk.training.base.dataset import Dataset
+from cdrisk.training.base.splits import INNER_FOLDS
 from cdrisk.training.fitting.narrowed import Narrowed
 from cdrisk.training.fitting.selection import fit_selected
-from cdrisk.training.fitting.splits import INNER_FOLDS
 from cdrisk.training.learner import Fitted, Learner, learner_from
 
 
@@ -38,7 +38,7 @@ def fit(learner: Learner, dataset: Dataset, seed: int) -> Fitted:
 
 
 def held_out_margins(learner: Learner, dataset: Dataset, seed: int, fitted: Fitted | None = None) -> Floats:
-    """Each row's margins from a fit that saw none of its group. NaN where it lacks an input."""
+    """Each row gets margins from a fit that saw none of its group, or NaN if it lacks an input."""
     if fitted is not None and fitted.held_out is not None:
         return fitted.held_out
     margins = np.full((len(dataset.y), len(dataset.direction)), np.nan)
@@ -48,7 +48,7 @@ def held_out_margins(learner: Learner, dataset: Dataset, seed: int, fitted: Fitt
 
 
 def margins_where_known(fitted: Fitted, x: Floats, width: int) -> Floats:
-    """No learner ever meets NaN: a row that lacks a feature in use gets none."""
+    """A row that lacks a feature in use gets NaN, and the learner never sees it."""
     known = np.isfinite(x if fitted.used is None else x[:, fitted.used]).all(axis=1)
     margins = np.full((len(x), width), np.nan)
     if known.any():
@@ -57,7 +57,7 @@ def margins_where_known(fitted: Fitted, x: Floats, width: int) -> Floats:
 
 
 def tuned(learner: Learner) -> list[Learner]:
-    """One learner for each combination of the values to tune."""
+    """It gives one learner for each combination of the values to tune."""
     written: dict[str, object] = learner.model_dump() | {"tune": {}}
     choices = [dict(zip(learner.tune, values, strict=True)) for values in product(*learner.tune.values())]
     return [

@@ -1,16 +1,14 @@
-"""A fit that uses only some of the columns."""
-
 import numpy as np
 
 from cdrisk.contracts.arrays import Floats
-from cdrisk.training.arrays import Ints
-from cdrisk.training.cards.table import CardTable
-from cdrisk.training.export.graph import Value
+from cdrisk.training.base.arrays import Ints
+from cdrisk.training.base.card_table import CardTable
+from cdrisk.training.base.graph import Value
 from cdrisk.training.learner import Fitted
 
 
 class Narrowed(Fitted):
-    """A fit to some of the columns, taking them all."""
+    """It takes every column, and passes only some of them to the inner fit."""
 
     def __init__(self, inner: Fitted, columns: Ints, width: int, card_tables: list[CardTable] | None = None) -> None:
         self.inner, self._columns, self._width, self._card_tables = inner, columns, width, card_tables or []

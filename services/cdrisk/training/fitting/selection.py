@@ -1,17 +1,17 @@
-"""Feature selection: rank by permutation importance, then keep the fewest within one standard error of all."""
+"""Selection ranks features by permutation importance, and keeps the fewest within one standard error of the best."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from cdrisk.contracts.arrays import Floats
-from cdrisk.training.arrays import Ints
-from cdrisk.training.cards.table import CardTable
-from cdrisk.training.evaluation.metrics import log_loss
+from cdrisk.training.base.arrays import Ints
+from cdrisk.training.base.card_table import CardTable
+from cdrisk.training.base.dataset import Dataset
+from cdrisk.training.base.metrics import log_loss
+from cdrisk.training.base.splits import INNER_FOLDS
 from cdrisk.training.fitting.calibration import Calibration
-from cdrisk.training.fitting.dataset import Dataset
 from cdrisk.training.fitting.narrowed import Narrowed
-from cdrisk.training.fitting.splits import INNER_FOLDS
 from cdrisk.training.learner import Fitted
 
 Fit = Callable[[Dataset], Fitted]
@@ -21,7 +21,7 @@ _CELLS_AT_ONCE = 4_000_000
 
 
 def fit_selected(fit: Fit, count: int | None, dataset: Dataset, seed: int) -> Fitted:
-    """The ranking has seen every training row, so the losses by size lean low. Outer splits test the whole."""
+    """The ranking has seen every training row, so the losses by size are optimistic. Outer splits test the result."""
     folds = list(dataset.folds(INNER_FOLDS, seed))
     importance = _importance(fit, dataset, folds, seed)
     order, width = np.argsort(-importance, kind="stable"), len(importance)
@@ -78,7 +78,7 @@ def _held_out(fits: list[Fitted], dataset: Dataset, folds: list[tuple[Ints, Ints
 
 
 def _importance(fit: Fit, dataset: Dataset, folds: list[tuple[Ints, Ints]], seed: int) -> Floats:
-    """How far the held-out log loss rises when a column is shuffled."""
+    """A column's importance is the rise in held-out log loss when it is shuffled."""
     random, width = np.random.default_rng(seed), len(dataset.features)
     fits = _fits(fit, dataset, folds)
     calibration = Calibration.fit(_held_out(fits, dataset, folds)[dataset.judged], dataset.y[dataset.judged])

@@ -1,4 +1,4 @@
-"""One whole model, from its inputs to its decision rule, made from training rows alone."""
+"""A trained model has inputs, a fit, a calibration and a decision rule, all made from training rows alone."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -7,15 +7,14 @@ import numpy as np
 
 from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.manifest import AnyInput
-from cdrisk.training.arrays import Ints
+from cdrisk.training.base.arrays import Ints
+from cdrisk.training.base.dataset import Dataset
+from cdrisk.training.base.splits import INNER_FOLDS
 from cdrisk.training.cohorts.cohort import Cohort
 from cdrisk.training.fitting.calibration import Calibration
-from cdrisk.training.fitting.dataset import Dataset
-from cdrisk.training.fitting.decision import DecisionRule
+from cdrisk.training.fitting.decision import Decision, DecisionRule
 from cdrisk.training.fitting.fit import fit, held_out_margins, margins_where_known
-from cdrisk.training.fitting.splits import INNER_FOLDS
 from cdrisk.training.learner import Fitted, Learner
-from cdrisk.training.recipes.parts import Decision
 
 Specs = dict[str, list[AnyInput]]
 
@@ -29,7 +28,7 @@ def declare(cohort: Cohort, rows: Ints) -> Specs:
 
 
 def dataset_of(cohort: Cohort, specs: Specs) -> Dataset:
-    """Every sample of the cohort."""
+    """The dataset has every sample of the cohort."""
     x = np.hstack([cohort.inputs[name].matrix(some) for name, some in specs.items()])
     features = tuple(feature for name, some in specs.items() for feature in cohort.inputs[name].features(some))
     judged = cohort.judged & np.isfinite(x).all(axis=1)
@@ -59,13 +58,13 @@ class TrainedModel:
         return cls(specs, fitted, calibration, DecisionRule.fit(decision, scores, y, dataset.classes, fitted.is_index))
 
     def scores(self, dataset: Dataset) -> Floats:
-        """NaN where serving would abstain."""
+        """It gives NaN where serving would abstain."""
         margins = margins_where_known(self.fitted, dataset.x, len(dataset.direction))
         return self.calibration.scores(margins) if self.calibration else margins
 
 
 def _held_out_declaring_afresh(learner: Learner, cohort: Cohort, rows: Ints, dataset: Dataset, seed: int) -> Floats:
-    """Inputs that were chosen by a row's own label would flatter its margins."""
+    """Inputs that were chosen with a row's own label would make its margins look too good."""
     margins = np.full((len(rows), len(dataset.direction)), np.nan)
     for train, test in dataset.folds(INNER_FOLDS, seed):
         inner = dataset_of(cohort, declare(cohort, rows[train])).rows(rows)

@@ -1,1 +1,1 @@
-"""One module a learner, which names its class `LEARNER`. A module that starts with `_` is shared code."""
+"""Each module is one learner, and names its class `LEARNER`. A module that starts with `_` is shared code."""

@@ -1,4 +1,4 @@
-"""scikit-learn's trees and forests."""
+"""The learners that use scikit-learn's trees and forests share this code."""
 
 import warnings
 from typing import Any, ClassVar
@@ -10,13 +10,13 @@ from scipy.special import logit
 from skl2onnx import to_onnx
 
 from cdrisk.contracts.arrays import Floats
-from cdrisk.training.export.graph import OPSETS, Value
-from cdrisk.training.fitting.dataset import Dataset
+from cdrisk.training.base.dataset import Dataset
+from cdrisk.training.base.graph import OPSETS, Value
 from cdrisk.training.learner import Fitted, Learner
 from cdrisk.training.learners._scaling import Scaling
 from cdrisk.training.learners._trees import NODE_ATTRIBUTES, Tree, emit_trees
 
-# Keeps a unanimous vote's log-odds finite.
+# This keeps a unanimous vote's log-odds finite.
 _SMOOTHING = 0.005
 
 
@@ -88,7 +88,7 @@ class Forest(Learner):
     balanced: bool = False
 
     def fit(self, dataset: Dataset, seed: int) -> Fitted:
-        # A tree that left a row out may have seen another of its group.
+        # Out-of-bag votes count as held out only if no two rows share a group.
         has_unseen = self.trees >= 50 and len(np.unique(dataset.groups)) == len(dataset.groups)
         model = self.estimator(
             self.trees,
@@ -99,7 +99,7 @@ class Forest(Learner):
             oob_score=has_unseen,
             random_state=seed,
         )
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # Of few rows a class.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # It warns when a class has few rows.
             fitted = Votes(model, dataset)
         if has_unseen:
             fitted.held_out = fitted.margins_of_votes(model.oob_decision_function_)

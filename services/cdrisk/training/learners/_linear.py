@@ -1,18 +1,18 @@
-"""Any model that is a weighted sum of transformed features."""
+"""Several learners give a weighted sum of transformed features."""
 
 from typing import Protocol
 
 from cdrisk.contracts.arrays import Floats
-from cdrisk.training.export.graph import Value
+from cdrisk.training.base.graph import Value
 from cdrisk.training.learner import Fitted
 
 
 class Transform(Protocol):
-    """Column by column, and centred: zero is a typical patient."""
+    """A transform works column by column, and gives zero for a typical patient."""
 
     @property
     def limits(self) -> Floats | None:
-        """As `Fitted.limits`."""
+        """These have the meaning of `Fitted.limits`."""
 
     def __call__(self, x: Floats) -> Floats: ...
 

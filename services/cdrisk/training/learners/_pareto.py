@@ -1,13 +1,13 @@
-"""Pareto scaling, as is usual for spectra: z-scores would make each stretch of noise weigh as much as a peak."""
+"""Spectra get Pareto scaling, because z-scores would make each stretch of noise weigh as much as a peak."""
 
 import numpy as np
 
 from cdrisk.contracts.arrays import Floats
-from cdrisk.training.export.graph import Value
+from cdrisk.training.base.graph import Value
 
 
 class Pareto:
-    """Centres, and divides by the root of the spread. The training rows get a mean square length of `length`²."""
+    """It centres, and divides by the root of the spread. The training rows get a mean square length of `length`²."""
 
     limits = None
 

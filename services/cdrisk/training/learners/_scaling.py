@@ -1,12 +1,12 @@
-"""Skewed features made fit for a learner: logs, then z-scores, held within the training range and above any floor."""
+"""Skewed features are held within the training range and above any floor, then logged and standardised."""
 
 import numpy as np
 
 from cdrisk.contracts.arrays import Floats
-from cdrisk.training.export.graph import Value
-from cdrisk.training.fitting.dataset import Dataset
+from cdrisk.training.base.dataset import Dataset
+from cdrisk.training.base.graph import Value
 
-# One read in 10,000. Rarer taxa come and go with the depth of sequencing.
+# This is one read in 10,000. Rarer taxa come and go with the depth of sequencing.
 SHARE_FLOOR = 1e-4
 
 

@@ -1,20 +1,20 @@
-"""Classes as columns of 0 and 1, and the bound that lets a Gaussian model explain them."""
+"""These functions let a Gaussian model explain classes that are coded as 0 and 1."""
 
 import numpy as np
 
 from cdrisk.contracts.arrays import Floats
-from cdrisk.training.fitting.dataset import Dataset
+from cdrisk.training.base.dataset import Dataset
 
 
 def one_against_rest(dataset: Dataset) -> Floats:
-    """A column for each of a learner's margins."""
+    """It gives a column of 0 and 1 for each of a learner's margins."""
     return np.eye(len(dataset.classes))[dataset.y, int(dataset.is_binary) :]
 
 
 def latent_scores(
     targets: Floats, expected: Floats, precision: float, mean: Floats, variance: Floats
 ) -> tuple[Floats, Floats]:
-    """The next mean and variance of scores that are normal about `expected`, and whose sigmoid gave `targets`.
+    """It updates the mean and variance of scores that are normal about `expected`, and whose sigmoid gave `targets`.
 
     It is one step on the bound of Jaakkola and Jordan.
     """

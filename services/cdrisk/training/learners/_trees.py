@@ -1,4 +1,4 @@
-"""Trees as one TreeEnsembleRegressor, whose leaves give the prediction and its explanation together.
+"""Trees become one TreeEnsembleRegressor, whose leaves give the prediction and its explanation together.
 
 Walking from root to leaf, each split changes the expected value. That change is the contribution of the
 split's feature, so a leaf's contributions are known beforehand and cost one lookup when serving.
@@ -10,26 +10,26 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cdrisk.contracts.arrays import Floats
-from cdrisk.training.arrays import Ints
-from cdrisk.training.export.graph import ML, Value
+from cdrisk.training.base.arrays import Ints
+from cdrisk.training.base.graph import ML, Value
 
 NODE_ATTRIBUTES = ("treeids", "nodeids", "featureids", "modes", "values", "truenodeids", "falsenodeids")
 
 
 class Tree(NamedTuple):
-    """By node. A leaf's `left` is negative."""
+    """Each array has an entry for each node. A leaf's `left` is negative."""
 
     left: Ints
     right: Ints
     feature: Ints
     outputs: Floats
-    """[nodes, outputs], to be summed over the trees."""
+    """These are [nodes, outputs], and are summed over the trees."""
     explained: Floats
-    """The expected value of the one number that contributions add up to."""
+    """This is the expected value of the number that contributions add up to."""
 
 
 def emit_trees(x: Value, nodes: dict[str, Any], trees: Sequence[Tree], width: int) -> tuple[Value, Value]:
-    """Outputs and contributions. `x` is float32, and `nodes` has the operator's `nodes_*` attributes."""
+    """It gives outputs and contributions. `x` is float32, and `nodes` has the operator's `nodes_*` attributes."""
     outputs = trees[0].outputs.shape[1]
     entries = [(number, *entry) for number, tree in enumerate(trees) for entry in _leaf_entries(tree)]
     tree_ids, node_ids, targets, weights = map(list, zip(*entries or [(0, 0, 0, 0.0)], strict=True))

@@ -1,4 +1,4 @@
-"""A small variational autoencoder whose prior is given for each row, trained by Adam."""
+"""This small variational autoencoder takes a prior for each row, and is trained by Adam."""
 
 from typing import Any
 
@@ -33,7 +33,7 @@ class Vae:
         self._random, self._codes, self._steps = random, codes, 0
 
     def encode(self, x: Array) -> tuple[Array, Array, Array]:
-        """The hidden layer, and the codes' means and variances."""
+        """It gives the hidden layer, and the means and variances of the codes."""
         inner, inner_bias, outer, outer_bias, _ = self.weights
         hidden = np.maximum(x @ inner + inner_bias, 0)
         mean, log_variance = np.hsplit(hidden @ outer + outer_bias, 2)
@@ -48,7 +48,7 @@ class Vae:
                 self._step(self.gradients(rows[batch], means[batch], precision, noise))
 
     def gradients(self, x: Array, prior: Array, precision: float, noise: Array) -> list[Array]:
-        """Of the summed squared error plus each code's divergence from N(prior, 1 / precision)."""
+        """The loss is the summed squared error plus each code's divergence from N(prior, 1 / precision)."""
         _, _, outer, _, decoder = self.weights
         hidden, mean, variance = self.encode(x)
         deviation = np.sqrt(variance) * noise

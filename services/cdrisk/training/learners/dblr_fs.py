@@ -1,4 +1,4 @@
-"""Dual Bayesian logistic regression with feature selection (Belenguer-Llorens et al., 2022), by variational Bayes.
+"""This is dual Bayesian logistic regression with feature selection (Belenguer-Llorens et al., 2022).
 
 Each class stands against the rest. The weights lie in the span of the training rows, and each has a precision
 of its own. Small weights are then dropped, and the rest are fitted again.
@@ -13,15 +13,15 @@ from scipy.linalg import eigh
 from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.inputs.spectrum.align import PPM
-from cdrisk.training.arrays import Bools
+from cdrisk.training.base.arrays import Bools
+from cdrisk.training.base.dataset import Dataset
 from cdrisk.training.cohorts.spectra.marker_peaks import discover, masses_of
-from cdrisk.training.fitting.dataset import Dataset
 from cdrisk.training.learner import Fitted, Learner
 from cdrisk.training.learners._linear import Linear
 from cdrisk.training.learners._pareto import Pareto
 from cdrisk.training.learners._targets import latent_scores, one_against_rest
 
-# Shapes of the gamma priors on a weight's precision. Their rate is 1.
+# These are the shapes of the gamma priors on a weight's precision. Their rate is 1.
 _SHRUNK, _FREE = 1000.0, 1.0
 # Rows of this length give scores with a prior spread of 10.
 _LENGTH = 10 * np.sqrt(_SHRUNK)
@@ -64,7 +64,7 @@ class DblrFs(Learner):
 
 
 def _span(z: Floats) -> Floats:
-    """The leading directions of the rows, as orthonormal columns. The smaller Gram matrix gives them."""
+    """It gives the leading directions of the rows as orthonormal columns, from the smaller Gram matrix."""
     is_wide = z.shape[1] > len(z)
     strengths, vectors = np.linalg.eigh(z @ z.T if is_wide else z.T @ z)
     leading = np.flatnonzero(strengths > 1e-10 * strengths[-1])[-_DIRECTIONS:]
@@ -73,7 +73,7 @@ def _span(z: Floats) -> Floats:
 
 
 def _posterior_mean(z: Floats, span: Floats, target: Floats, shapes: Floats) -> tuple[Floats, float]:
-    """Weights and intercept. `z` is centred, so the intercept is simply the mean of the latent scores."""
+    """It gives the weights and the intercept. `z` is centred, so the intercept is the mean of the latent scores."""
     projected, precisions = z @ span, shapes
     scores, score_variances, noise_precision = target - 0.5, np.ones(len(z)), 1.0
     for _ in range(_ROUNDS):

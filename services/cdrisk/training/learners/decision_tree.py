@@ -1,7 +1,7 @@
 from pydantic import Field
 from sklearn.tree import DecisionTreeClassifier
 
-from cdrisk.training.fitting.dataset import Dataset
+from cdrisk.training.base.dataset import Dataset
 from cdrisk.training.learner import Fitted, Learner
 from cdrisk.training.learners._forest import Votes
 

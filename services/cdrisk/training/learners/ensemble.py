@@ -1,4 +1,4 @@
-"""Several learners, each calibrated on rows that it did not see, and their log-odds averaged."""
+"""An ensemble calibrates each member on rows that the member did not see, and averages their log-odds."""
 
 import operator
 from collections.abc import Sequence
@@ -9,10 +9,10 @@ import numpy as np
 from pydantic import Field
 
 from cdrisk.contracts.arrays import Floats
-from cdrisk.training.cards.table import CardTable
-from cdrisk.training.export.graph import Value
+from cdrisk.training.base.card_table import CardTable
+from cdrisk.training.base.dataset import Dataset
+from cdrisk.training.base.graph import Value
 from cdrisk.training.fitting.calibration import Calibration
-from cdrisk.training.fitting.dataset import Dataset
 from cdrisk.training.fitting.fit import fit, held_out_margins
 from cdrisk.training.learner import AnyLearner, Fitted, Learner
 
@@ -33,7 +33,7 @@ class Average(Fitted):
         self.used = np.unique(np.concatenate([every if one.used is None else one.used for one, _ in members]))
         limits, rising = map(np.array, zip(*(one.limits_and_rising(len(every)) for one, _ in members), strict=True))
         self.limits = np.array([limits[:, 0].min(axis=0), limits[:, 1].max(axis=0)])
-        self.rising = np.asarray(rising.all(axis=0))  # Calibration never turns a member round.
+        self.rising = np.asarray(rising.all(axis=0))  # Calibration never reverses a member's ranking.
 
     def margins(self, x: Floats) -> Floats:
         found: Floats = np.mean([scale.margins(fitted.margins(x)) for fitted, scale in self._members], axis=0)
@@ -49,7 +49,7 @@ class Average(Fitted):
 
 
 class Ensemble(Learner):
-    """Members that see different `inputs` make it a late fusion, where each learns from all who have its own."""
+    """Members may see different `inputs`. Each then learns from all the patients who have its own inputs."""
 
     takes_gaps: ClassVar[bool] = True
 

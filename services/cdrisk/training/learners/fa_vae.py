@@ -1,4 +1,4 @@
-"""FA-VAE (Guerrero-López et al., 2022): Bayesian factor analysis of two views, by variational Bayes.
+"""FA-VAE (Guerrero-López et al., 2022) is a Bayesian factor analysis of two views, fitted by variational Bayes.
 
 One view is an autoencoder's code of the spectrum, and the other the classes. The factors that they share are
 the autoencoder's prior. A prediction goes from the code's mean, through the factors, to the classes.
@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from cdrisk.contracts.arrays import Floats
-from cdrisk.training.fitting.dataset import Dataset
+from cdrisk.training.base.dataset import Dataset
 from cdrisk.training.learner import Fitted, Learner
 from cdrisk.training.learners._pareto import Pareto
 from cdrisk.training.learners._targets import latent_scores, one_against_rest
@@ -16,9 +16,9 @@ from cdrisk.training.learners._vae import Vae
 from cdrisk.training.learners.neural_network import Network
 
 _ROUNDS, _STEPS = 5, 20
-# The log-odds that a known class starts from.
+# A known class starts from these log-odds.
 _CERTAIN = 4
-# The loadings' prior precision. If it is learnt, a small cohort's factors are all pruned away.
+# This is the loadings' prior precision. If it were learnt, all the factors of a small cohort would be pruned.
 _SHRINKAGE = 1 / _CERTAIN**2
 
 
@@ -63,7 +63,7 @@ class FaVae(Learner):
         vae.train(z, np.zeros((rows, codes)), 1.0, self.epochs // 2)
 
         code, classes = View(*vae.encode(z)[1:]), View(_CERTAIN * (2 * targets - 1), np.ones_like(targets))
-        # From random factors, those of small classes fade before they can form.
+        # The factors start from an SVD, because from a random start those of small classes vanish.
         both = np.hstack([code.mean, classes.mean])
         factors = np.linalg.svd(both - both.mean(axis=0), full_matrices=False)[0] * np.sqrt(rows)
         gram = factors.T @ factors

@@ -1,4 +1,4 @@
-"""hiPCA (Zhu et al., Microbiome 2023): how far a profile lies from those of healthy people.
+"""hiPCA (Zhu et al., Microbiome 2023) measures how far a profile lies from those of healthy people.
 
 Principal components are fitted to the healthy, on the species that are higher in the others. T² is the
 distance within those components and Q what they leave unexplained. The score combines the two.
@@ -10,10 +10,10 @@ from scipy.stats import chi2, ks_2samp
 
 from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import CdriskError
-from cdrisk.training.arrays import Ints
-from cdrisk.training.cards.table import CardTable
-from cdrisk.training.export.graph import Value
-from cdrisk.training.fitting.dataset import Dataset
+from cdrisk.training.base.arrays import Ints
+from cdrisk.training.base.card_table import CardTable
+from cdrisk.training.base.dataset import Dataset
+from cdrisk.training.base.graph import Value
 from cdrisk.training.fitting.narrowed import Narrowed
 from cdrisk.training.learner import Fitted, Learner
 
@@ -37,7 +37,7 @@ class Index(Fitted):
             raise CdriskError("hipca has too few species or healthy samples to leave a residual. Lower `variance`.")
         loadings = vectors[:, :kept]
         self._within, self._outside = loadings / values[:kept] @ loadings.T, np.eye(len(values)) - loadings @ loadings.T
-        # The limits of statistical process monitoring: Q's is Box's approximation.
+        # These limits come from statistical process monitoring. The limit of Q is Box's approximation.
         t2_limit = chi2.ppf(confidence, kept)
         q_limit = rest_squared / rest * chi2.ppf(confidence, rest**2 / rest_squared)
         mean, half_variance = kept / t2_limit + rest / q_limit, kept / t2_limit**2 + rest_squared / q_limit**2
@@ -70,7 +70,7 @@ class Index(Fitted):
 
 
 def candidates(x: Floats) -> Ints:
-    """The species that reach 0.001% in at least 1% of the samples."""
+    """It keeps the species that reach 0.001% in at least 1% of the samples."""
     return np.flatnonzero((x >= 1e-5).mean(axis=0) >= 0.01)
 
 

@@ -1,4 +1,4 @@
-"""The IDSA/SHEA severity rule. It learns nothing, and is the baseline that a hospital already has."""
+"""The IDSA/SHEA severity rule learns nothing. It is the baseline that a hospital already has."""
 
 import numpy as np
 
@@ -6,14 +6,14 @@ from cdrisk.clinical.labs.analytes import CREATININE, WBC
 from cdrisk.clinical.severity import HIGH_CREATININE, HIGH_WBC
 from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import CdriskError
-from cdrisk.training.export.graph import Value
-from cdrisk.training.fitting.dataset import Dataset
+from cdrisk.training.base.dataset import Dataset
+from cdrisk.training.base.graph import Value
 from cdrisk.training.fitting.narrowed import Narrowed
 from cdrisk.training.learner import Fitted, Learner
 
 
 class Severe(Fitted):
-    """Takes WBC and creatinine, and gives 1 for severe."""
+    """It takes WBC and creatinine, and gives 1 for severe."""
 
     def margins(self, x: Floats) -> Floats:
         return ((x[:, :1] >= HIGH_WBC) | (x[:, 1:] > HIGH_CREATININE)).astype(float)

@@ -1,15 +1,15 @@
-"""Nearest neighbours. The model holds its training rows, so publishing it shares them."""
+"""A model of nearest neighbours holds its training rows, so publishing it shares them."""
 
 import numpy as np
 from pydantic import Field
 
 from cdrisk.contracts.arrays import Floats
-from cdrisk.training.export.graph import Value
-from cdrisk.training.fitting.dataset import Dataset
+from cdrisk.training.base.dataset import Dataset
+from cdrisk.training.base.graph import Value
 from cdrisk.training.learner import Fitted, Learner
 from cdrisk.training.learners._pareto import Pareto
 
-# Keeps the log of no votes finite, and neighbours that all tie from having no weight.
+# The first keeps the log of no votes finite. The second gives weight to neighbours that all tie.
 _SMOOTHING, _TIE = 0.005, 1e-6
 
 
@@ -25,7 +25,7 @@ class Neighbours(Fitted):
         self._is_adverse = np.isin(dataset.y, dataset.adverse)
 
     def margins(self, x: Floats) -> Floats:
-        # Squared distances, less a constant for each row.
+        # These are squared distances, less a constant for each row.
         distances = self._lengths - 2 * self._scaling(x) @ self._rows.T
         edge = np.partition(distances, self._count, axis=1)[:, [self._count]]
         weights = np.maximum(edge + _TIE - distances, 0)

@@ -1,5 +1,3 @@
-"""Gradient-boosted trees."""
-
 from typing import Any
 
 import lightgbm
@@ -7,8 +5,8 @@ import numpy as np
 from pydantic import Field
 
 from cdrisk.contracts.arrays import Floats
-from cdrisk.training.export.graph import Value
-from cdrisk.training.fitting.dataset import Dataset
+from cdrisk.training.base.dataset import Dataset
+from cdrisk.training.base.graph import Value
 from cdrisk.training.learner import Fitted, Learner
 from cdrisk.training.learners._scaling import Scaling
 from cdrisk.training.learners._trees import NODE_ATTRIBUTES, Tree, emit_trees

@@ -1,4 +1,4 @@
-"""Penalised logistic regression, on log z-scores or on whether each feature is present."""
+"""This penalised logistic regression uses either log z-scores or the presence of each feature."""
 
 from typing import Literal, Self
 
@@ -8,8 +8,8 @@ from sklearn.linear_model import LogisticRegression
 
 from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import CdriskError
-from cdrisk.training.export.graph import Value
-from cdrisk.training.fitting.dataset import Dataset
+from cdrisk.training.base.dataset import Dataset
+from cdrisk.training.base.graph import Value
 from cdrisk.training.learner import Fitted, Learner
 from cdrisk.training.learners._linear import Linear
 from cdrisk.training.learners._scaling import Scaling

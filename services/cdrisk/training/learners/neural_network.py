@@ -1,4 +1,4 @@
-"""One hidden layer of rectified units."""
+"""The network has one hidden layer of rectified units."""
 
 import warnings
 from collections.abc import Sequence
@@ -9,8 +9,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
 from cdrisk.contracts.arrays import Floats
-from cdrisk.training.export.graph import Value
-from cdrisk.training.fitting.dataset import Dataset
+from cdrisk.training.base.dataset import Dataset
+from cdrisk.training.base.graph import Value
 from cdrisk.training.learner import Fitted, Learner
 from cdrisk.training.learners._linear import Transform
 from cdrisk.training.learners._scaling import Scaling
@@ -47,7 +47,7 @@ class NeuralNetwork(Learner):
     def fit(self, dataset: Dataset, seed: int) -> Fitted:
         model = MLPClassifier((self.units,), solver="lbfgs", alpha=self.penalty, max_iter=100, random_state=seed)
         scaling = Scaling(dataset)
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # It is stopped early.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # It is stopped early on purpose.
             model.fit(scaling(dataset.x), dataset.y)
         return Network(scaling, model.coefs_, model.intercepts_, dataset.direction)
 

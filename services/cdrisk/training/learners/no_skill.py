@@ -1,8 +1,8 @@
-"""The baseline that gives everyone the same score."""
+"""This baseline gives everyone the same score."""
 
 import numpy as np
 
-from cdrisk.training.fitting.dataset import Dataset
+from cdrisk.training.base.dataset import Dataset
 from cdrisk.training.learner import Fitted, Learner
 from cdrisk.training.learners._linear import Linear
 from cdrisk.training.learners._scaling import Scaling

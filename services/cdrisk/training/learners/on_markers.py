@@ -1,11 +1,11 @@
-"""Another learner, shown only the marker peaks that are discovered in its training rows."""
+"""This shows another learner only the marker peaks that are discovered in its training rows."""
 
 import numpy as np
 from pydantic import Field
 
 from cdrisk.contracts.errors import CdriskError
+from cdrisk.training.base.dataset import Dataset
 from cdrisk.training.cohorts.spectra.marker_peaks import MIN_AUC, discover, marker_table, masses_of
-from cdrisk.training.fitting.dataset import Dataset
 from cdrisk.training.fitting.fit import fit
 from cdrisk.training.fitting.narrowed import Narrowed
 from cdrisk.training.learner import AnyLearner, Fitted, Learner

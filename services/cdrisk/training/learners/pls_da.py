@@ -1,4 +1,4 @@
-"""Partial least squares discriminant analysis: a regression on the classes through a few latent directions."""
+"""Partial least squares discriminant analysis regresses the classes on a few latent directions."""
 
 import warnings
 
@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 from sklearn.cross_decomposition import PLSRegression
 
-from cdrisk.training.fitting.dataset import Dataset
+from cdrisk.training.base.dataset import Dataset
 from cdrisk.training.learner import Fitted, Learner
 from cdrisk.training.learners._linear import Linear
 from cdrisk.training.learners._pareto import Pareto

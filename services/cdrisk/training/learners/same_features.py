@@ -1,8 +1,8 @@
-"""A learner that sees only the features which another one chose, for a fair comparison."""
+"""For a fair comparison, this shows a learner only the features that another one chose."""
 
 import numpy as np
 
-from cdrisk.training.fitting.dataset import Dataset
+from cdrisk.training.base.dataset import Dataset
 from cdrisk.training.fitting.fit import fit
 from cdrisk.training.fitting.narrowed import Narrowed
 from cdrisk.training.learner import AnyLearner, Fitted, Learner

@@ -1,14 +1,14 @@
-"""Tries several learners on inner folds and keeps the best, which may be an ensemble of the first three."""
+"""This tries several learners on inner folds and keeps the best, which may be an ensemble of the best three."""
 
 from typing import Literal
 
 import numpy as np
 from pydantic import Field
 
-from cdrisk.training.cards.table import CardTable
-from cdrisk.training.evaluation.metrics import auroc, log_loss
+from cdrisk.training.base.card_table import CardTable
+from cdrisk.training.base.dataset import Dataset
+from cdrisk.training.base.metrics import auroc, log_loss
 from cdrisk.training.fitting.calibration import Calibration
-from cdrisk.training.fitting.dataset import Dataset
 from cdrisk.training.fitting.narrowed import Narrowed
 from cdrisk.training.learner import AnyLearner, Fitted, Learner, by_heading, learner_from
 from cdrisk.training.learners.ensemble import Average, fit_with_held_out

@@ -1,9 +1,9 @@
-"""The baseline of the one feature that best tells the classes apart in the training rows."""
+"""This baseline uses the one feature that best tells the classes apart in the training rows."""
 
 import numpy as np
 from scipy.stats import rankdata
 
-from cdrisk.training.fitting.dataset import Dataset
+from cdrisk.training.base.dataset import Dataset
 from cdrisk.training.fitting.narrowed import Narrowed
 from cdrisk.training.learner import Fitted, Learner
 from cdrisk.training.learners.logistic import Logistic

@@ -1,9 +1,9 @@
-"""A linear support vector machine, each class against the rest."""
+"""This linear support vector machine sets each class against the rest."""
 
 from pydantic import Field
 from sklearn.svm import LinearSVC
 
-from cdrisk.training.fitting.dataset import Dataset
+from cdrisk.training.base.dataset import Dataset
 from cdrisk.training.learner import Fitted, Learner
 from cdrisk.training.learners._linear import Linear
 from cdrisk.training.learners._pareto import Pareto

@@ -1,4 +1,4 @@
-"""What is wrong with a recipe or its cohort, said before any slow work."""
+"""These checks say what is wrong with a recipe or its cohort before any slow work starts."""
 
 from collections.abc import Iterator
 
@@ -8,20 +8,19 @@ from pydantic import ValidationError
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.formats.tables.columns import role_of
 from cdrisk.training.cohorts.cohort import Cohort
-from cdrisk.training.export.export import check_manifest_fields
 from cdrisk.training.fitting.decision import cost_matrix
 from cdrisk.training.fitting.fit import tuned
 from cdrisk.training.fitting.trained import Specs
 from cdrisk.training.learner import Learner
 from cdrisk.training.recipes.recipe import Recipe, explain
 
-# Outer and inner folds must each leave one to train on.
+# The outer and the inner folds each hold out one group, and one must be left to train on.
 LEAST_GROUPS = 3
 ENOUGH_EVENTS = 100
 
 
 def check_cohort(cohort: Cohort) -> None:
-    if not cohort.part.group:
+    if not cohort.section.group:
         _refuse_repeated_patients(cohort)
     testable = cohort.testable
     for y, name in enumerate(cohort.classes):
@@ -36,7 +35,6 @@ def check_cohort(cohort: Cohort) -> None:
 
 def check_recipe(recipe: Recipe, cohort: Cohort, specs: Specs) -> None:
     cost_matrix(recipe.decision, cohort.classes)
-    check_manifest_fields(recipe, cohort, specs)
     features = {feature for some in specs.values() for spec in some for feature in spec.features}
     for learner in (one for top in (recipe.learner, *recipe.compare) for one in _with_members(top)):
         if unknown := [*(set(learner.without) - features), *(set(learner.inputs) - set(specs))]:
@@ -56,7 +54,7 @@ def _with_members(learner: Learner) -> Iterator[Learner]:
 
 
 def cautions(cohort: Cohort) -> list[str]:
-    """What may make the figures mislead. They go on the card too."""
+    """It says what may make the figures mislead. The card repeats it."""
     testable, found = cohort.testable, []
     counts = np.bincount(cohort.y[testable], minlength=len(cohort.classes))
     if counts.min() < ENOUGH_EVENTS:

@@ -1,4 +1,4 @@
-"""A recipe: one TOML file that says what to learn, from whom, and how to test it."""
+"""A recipe is one TOML file that says what to learn, from whom, and how to test it."""
 
 import re
 import tomllib
@@ -9,10 +9,13 @@ from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationError, fi
 
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.manifest import Slug
+from cdrisk.training.base.plugins import plugin
+from cdrisk.training.base.section import Section
 from cdrisk.training.cohorts.input_kind import InputSection
+from cdrisk.training.cohorts.section import CohortSection, ExternalSection
+from cdrisk.training.fitting.decision import Decision
 from cdrisk.training.learner import AnyLearner, learner_from
-from cdrisk.training.recipes.parts import CardPart, CohortPart, Decision, ExternalPart, Part, Validation
-from cdrisk.training.recipes.plugins import plugin
+from cdrisk.training.recipes.sections import CardSection, Validation
 
 BUILT_IN = Path(__file__).parent
 
@@ -21,20 +24,20 @@ def _one_or_more(value: Any) -> Any:
     return [value] if isinstance(value, dict) else value
 
 
-class Recipe(Part):
+class Recipe(Section):
     name: Slug
     description: str = ""
     question: Slug
     rank: int = 50
     seed: int = Field(default=1, ge=0, lt=2**31)
-    cohort: CohortPart
-    external: Annotated[list[ExternalPart], BeforeValidator(_one_or_more)] = Field(default=[])
+    cohort: CohortSection
+    external: Annotated[list[ExternalSection], BeforeValidator(_one_or_more)] = Field(default=[])
     inputs: dict[str, SerializeAsAny[InputSection]] = Field(min_length=1)
     learner: AnyLearner = Field(default_factory=lambda: learner_from("search"))
     compare: list[AnyLearner] = Field(default=[], description="Tested on the same splits, not published.")
     validation: Annotated[list[Validation], BeforeValidator(_one_or_more)] = Field(default=[Validation()], min_length=1)
     decision: Decision = Decision()
-    card: CardPart = CardPart()
+    card: CardSection = CardSection()
     manifest: dict[str, Any] = Field(default={}, description="Fields of the manifest, such as `caveats`.")
     home: Path = Field(default=Path(), exclude=True, description="The folder of its file.")
 
@@ -43,7 +46,7 @@ class Recipe(Part):
     def _sections(cls, written: Any) -> Any:
         if not isinstance(written, dict):
             return written
-        return {name: plugin("inputs", name).SECTION.model_validate(one) for name, one in written.items()}
+        return {name: plugin("cohorts.inputs", name).SECTION.model_validate(one) for name, one in written.items()}
 
 
 def built_in_names() -> list[str]:
@@ -87,10 +90,10 @@ def _read(path: Path, extended_by: tuple[Path, ...]) -> dict[str, Any]:
     if "extends" not in written:
         return written
     base = _read(_find(str(written.pop("extends")), path.parent), (*extended_by, path.resolve()))
-    # What is said of one model's results is not true of another's.
+    # The card describes one model's results, so it is not inherited.
     base.pop("card", None)
     if isinstance(cohort := written.get("cohort"), dict) and cohort.keys() & {"folder", "samples"}:
-        # Other patients: nothing that was said of the first cohort carries over.
+        # These are other patients, so nothing that was said of the first cohort is inherited.
         base = {
             key: value for key, value in base.items() if key not in ("cohort", "external", "validation", "description")
         }

@@ -1,4 +1,4 @@
-"""The severity rule of the 2017 IDSA/SHEA guideline, as a model like any other."""
+"""The severity rule of the 2017 IDSA/SHEA guideline is published like any other model."""
 
 from datetime import timedelta
 
@@ -8,8 +8,8 @@ from cdrisk.clinical.severity import HIGH_CREATININE, HIGH_WBC
 from cdrisk.contracts.inputs import LabInput
 from cdrisk.contracts.manifest import GoldenRow, Manifest
 from cdrisk.models.registry import CARD, Registry
+from cdrisk.training.base.graph import Graph
 from cdrisk.training.cards.card import rule_card
-from cdrisk.training.export.graph import Graph
 from cdrisk.training.learners.idsa_rule import Severe
 
 _HOUR = timedelta(hours=1)

@@ -1,21 +1,21 @@
-"""The published ribotype markers of C. difficile, as a rule that is a model like any other."""
+"""This rule calls a ribotype of C. difficile from published marker peaks, and is served like any other model."""
 
 import numpy as np
 
 from cdrisk.contracts.manifest import GoldenRow, Manifest
 from cdrisk.inputs.spectrum.cdiff import MARKERS, RIBOTYPE_INPUT
 from cdrisk.models.registry import CARD, Registry
+from cdrisk.training.base.card_table import CardTable
+from cdrisk.training.base.graph import Graph
 from cdrisk.training.cards.card import rule_card
 from cdrisk.training.cards.page import Heading
-from cdrisk.training.cards.table import CardTable
-from cdrisk.training.export.graph import Graph
 
 CLEAR = 5.0
-"""The signal-to-noise ratio of a peak that a call may rest on."""
+"""A call may rest on a peak that has this signal-to-noise ratio."""
 MIN_RATIO = 2.0
-"""How many times stronger than its rivals it must be."""
+"""That peak must also be this many times stronger than its rivals."""
 
-# A label needs each of its peaks to be clear, and to lead that peak's rivals. The first that holds wins.
+# A label needs each of its peaks to be clear and stronger than its rivals. The first label that holds wins.
 RULES: dict[str, dict[int, tuple[int, ...]]] = {
     "RT027": {6710: (6651,), 4933: (4993,)},
     "RT181": {6710: (6651,), 4993: (4933, 2463)},

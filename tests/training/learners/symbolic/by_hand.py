@@ -1,4 +1,4 @@
-"""Works a printed formula out as its reader would, with none of the code that printed it."""
+"""This works out a printed formula as its reader would, with none of the code that printed it."""
 
 import ast
 import math
@@ -37,7 +37,7 @@ def by_hand(text, names, rows):
 
 
 def nodes_in(text):
-    """Of the first expression."""
+    """It counts the nodes of the first expression."""
     tree = ast.parse(plain(text).split(" = ")[1].split(";")[0])
     counted = (ast.BinOp, ast.Name, ast.Constant)  # A function counts by its name.
     return sum(isinstance(node, counted) for node in ast.walk(tree))

@@ -12,7 +12,7 @@ from tests.training.learners.symbolic.by_hand import FUNCTIONS
 NAMES = "abcde"
 a, b, c, d, e = map(column, range(5))
 RANDOM = np.random.default_rng(0)
-# Positive, with zeros, of either sign, negative.
+# The columns are positive, have zeros, have either sign, and are negative.
 ROWS = np.column_stack(
     [
         RANDOM.lognormal(size=(200, 2)),

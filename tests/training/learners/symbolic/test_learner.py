@@ -18,10 +18,10 @@ from sklearn.metrics import roc_auc_score
 
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.models.model import open_session
-from cdrisk.training.export.graph import Graph
+from cdrisk.training.base.dataset import Dataset, Feature
+from cdrisk.training.base.graph import Graph
 from cdrisk.training.export.parity import check_parity, margins_graph, run_graph
 from cdrisk.training.fitting.calibration import Calibration
-from cdrisk.training.fitting.dataset import Dataset, Feature
 from cdrisk.training.learner import learner_from
 from cdrisk.training.learners.symbolic.formula import recalibrated
 from tests.training.learners.symbolic.by_hand import by_hand, nodes_in
@@ -46,7 +46,7 @@ def u_shaped(seed=0, rows=600):
 
 
 def genera(seed=0, rows=400):
-    """Of 200 sparse shares and one marker, the first four matter."""
+    """There are 200 sparse shares and one marker, and only the first four columns matter."""
     random = np.random.default_rng(seed)
     counts = np.floor(random.lognormal(1, 2.5, (rows, 200)))
     x = np.column_stack([random.lognormal(size=rows), counts / counts.sum(axis=1, keepdims=True)])
@@ -159,7 +159,7 @@ def test_a_contribution_is_the_move_from_the_median_and_zero_for_features_not_us
 
 
 def steps(fitted):
-    """How the log-odds move along each marker, far past the training values."""
+    """It shows how the log-odds move along each marker, far past the training values."""
     axis = np.r_[0, np.geomspace(0.01, 1000, 80)]
     surface = fitted.margins(np.dstack(np.meshgrid(axis, axis, indexing="ij")).reshape(-1, 2)).reshape(81, 81)
     return np.diff(surface, axis=0), np.diff(surface, axis=1)

@@ -1,1 +1,1 @@
-"""One module a kind of input, which names its recipe section's class `SECTION`."""
+"""Each module is one kind of input, and names the class of its recipe section `SECTION`."""

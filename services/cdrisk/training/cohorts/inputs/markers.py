@@ -1,11 +1,11 @@
-"""Lab values in columns, read and converted by the catalogue that serving uses."""
+"""Lab values are read from columns, and converted by the catalogue that serving uses."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, FiniteFloat, model_validator
+from pydantic import BeforeValidator, Field, FiniteFloat, model_validator
 
 from cdrisk.clinical.labs.catalogue import Catalogue
 from cdrisk.clinical.labs.units import unit_key
@@ -15,18 +15,17 @@ from cdrisk.contracts.inputs import LabInput
 from cdrisk.contracts.manifest import AnyInput
 from cdrisk.contracts.site import Analyte
 from cdrisk.formats.tables.analyte_names import find_analyte
-from cdrisk.training.arrays import Ints
+from cdrisk.training.base.arrays import Ints
+from cdrisk.training.base.dataset import Feature
+from cdrisk.training.base.section import Section
 from cdrisk.training.cohorts.input_kind import InputSection, Measurements
 from cdrisk.training.cohorts.samples import Samples
-from cdrisk.training.cohorts.table_file import TableFile, key
-from cdrisk.training.fitting.dataset import Feature
+from cdrisk.training.cohorts.table_file import TableFile, text_key
 
 _ERRORS_SHOWN = 10
 
 
-class Column(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
+class Column(Section):
     unit: str
     column: str | None = None
 
@@ -59,7 +58,7 @@ class MarkersSection(InputSection):
         rows = samples.join(table.name, table.rows_by(samples.id_column))
         columns, catalogue = self.analytes, Catalogue(samples.site)
         if self.unit:
-            names = [name.lower() for name in table.header if key(name) != key(samples.id_column)]
+            names = [name.lower() for name in table.header if text_key(name) != text_key(samples.id_column)]
             columns = dict.fromkeys(names, Column(unit=self.unit))
             extra = dict.fromkeys(names, Analyte(unit=self.unit, low=-1e9))
             catalogue = Catalogue(samples.site.model_copy(update={"analytes": extra}))
@@ -85,7 +84,7 @@ class MarkersSection(InputSection):
 
 
 def _heading(table: TableFile, written: str, name: str, unit: str, catalogue: Catalogue) -> str:
-    """A lab's own name for the column, such as `IL-6 (pg/mL)`, if the recipe's is not there."""
+    """If the recipe's column is not there, it finds the lab's own name for it, such as `IL-6 (pg/mL)`."""
     if table.has(written):
         return written
     named = {one: found[1] for one in table.header if (found := find_analyte(one, catalogue)) and found[0] == name}

@@ -1,4 +1,4 @@
-"""Stool profiles, from any file that `cdrisk score` reads."""
+"""Stool profiles come from any file that `cdrisk score` reads."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -19,11 +19,11 @@ from cdrisk.formats.profiles.load import read_profile_table
 from cdrisk.formats.profiles.table import UNKNOWN_METHOD
 from cdrisk.inputs.profile.shares import Shares, charted_profile, takes_method
 from cdrisk.inputs.profile.taxonomy import UNCLASSIFIED, taxon_at
-from cdrisk.training.arrays import Ints
+from cdrisk.training.base.arrays import Ints
+from cdrisk.training.base.dataset import Feature
 from cdrisk.training.cohorts.input_kind import InputSection, Measurements
 from cdrisk.training.cohorts.samples import Samples
 from cdrisk.training.cohorts.table_file import reading
-from cdrisk.training.fitting.dataset import Feature
 
 
 class ProfileSection(InputSection):
@@ -71,7 +71,7 @@ class Profiles(Measurements):
 
     @cached_property
     def counts(self) -> pd.DataFrame:
-        """Samples by taxa at the recipe's level, in the file's own unit. Zeros for a sample without."""
+        """It has samples by taxa at the recipe's level, in the file's own unit. A sample without a profile has zeros."""
         rows = []
         for profile in self.profiles:
             row: dict[str, float] = {}
@@ -83,7 +83,7 @@ class Profiles(Measurements):
 
     def declare(self, rows: Ints, y: Ints) -> list[AnyInput]:
         prevalence = (self.counts.to_numpy()[rows] > 0).mean(axis=0)
-        # With no filter nothing is chosen, and every fold shares one matrix.
+        # If `min_prevalence` is 0, every fold keeps all taxa and so shares one matrix.
         common = self.counts.columns[prevalence >= self.section.min_prevalence]
         if not (taxa := tuple(filter(self._is_nameable, common))):
             raise CdriskError("No taxon is common enough to learn from. Lower inputs.profile.min_prevalence.")
@@ -103,7 +103,7 @@ class Profiles(Measurements):
         return [Feature(taxon, "profile", "share") for taxon in specs[0].features]
 
     def _is_nameable(self, taxon: str) -> bool:
-        """Whether the name means the same in the next profile."""
+        """A taxon can be a feature only if its name means the same in every profile."""
         return taxon.startswith("Otu") if self.section.level == "otu" else taxon != UNCLASSIFIED
 
     def _spec(self, taxa: tuple[str, ...]) -> ProfileInput:

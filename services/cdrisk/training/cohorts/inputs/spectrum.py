@@ -1,4 +1,4 @@
-"""MALDI-TOF spectra, aligned to landmarks of the training rows and read on a fixed grid of m/z."""
+"""MALDI-TOF spectra are aligned to landmarks of the training rows, and read on a fixed grid of m/z."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -16,14 +16,14 @@ from cdrisk.contracts.spectrum_input import SpectrumInput
 from cdrisk.inputs.spectrum.align import PPM, aligned, strongest
 from cdrisk.inputs.spectrum.measure import measure
 from cdrisk.inputs.spectrum.trace import Trace
-from cdrisk.training.arrays import Ints
-from cdrisk.training.cards.table import CardTable
+from cdrisk.training.base.arrays import Ints
+from cdrisk.training.base.card_table import CardTable
+from cdrisk.training.base.dataset import Feature
 from cdrisk.training.cohorts.input_kind import InputSection, Measurements
 from cdrisk.training.cohorts.samples import Samples
 from cdrisk.training.cohorts.spectra.landmarks import FEWEST, find_landmarks
 from cdrisk.training.cohorts.spectra.marker_peaks import MIN_AUC, MarkerPeak, discover
 from cdrisk.training.cohorts.spectra.sources import TraceOrReason, cause, raw_spectra_in, traces_in, traces_of_peaks
-from cdrisk.training.fitting.dataset import Feature
 
 WIDEST = (2000.0, 20000.0)
 PLOTTED_MARKERS, LISTED_MARKERS = 7, 20

@@ -1,1 +1,1 @@
-"""What training alone does with spectra."""
+"""Only training does these things with spectra."""

@@ -1,4 +1,4 @@
-"""The peaks that a cohort's spectra share. A model aligns to them, and knows its organism by them."""
+"""Landmarks are the peaks that a cohort's spectra share. A model aligns to them and knows its organism by them."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ import numpy as np
 from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.inputs.spectrum.align import match
-from cdrisk.training.arrays import Ints
+from cdrisk.training.base.arrays import Ints
 
 USUAL = 0.8
 FEWEST, MOST = 6, 30
@@ -19,7 +19,7 @@ Landmarks = tuple[float, ...]
 def find_landmarks(
     peaks: Sequence[Floats], y: Ints, tolerance: float, max_shift: float, min_share: float
 ) -> tuple[Landmarks, ...]:
-    """One set where the classes are strains of one organism, else a set for each class."""
+    """It gives one set if the classes are strains of one organism, and otherwise a set for each class."""
     classes = [[peaks[row] for row in np.flatnonzero(y == label).tolist()] for label in np.unique(y)]
     shared = _usual(peaks, tolerance, max_shift)
     if len(shared) >= FEWEST and all(

@@ -1,4 +1,4 @@
-"""Marker discovery: the peaks whose height alone tells one class from the rest."""
+"""Marker peaks are those whose height alone tells one class from the rest."""
 
 from typing import NamedTuple
 
@@ -9,9 +9,9 @@ from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.spectrum_input import feature_mass
 from cdrisk.inputs.spectrum.preprocess import running
-from cdrisk.training.arrays import Ints
-from cdrisk.training.cards.table import CardTable
-from cdrisk.training.fitting.dataset import Dataset
+from cdrisk.training.base.arrays import Ints
+from cdrisk.training.base.card_table import CardTable
+from cdrisk.training.base.dataset import Dataset
 
 MIN_AUC = 0.7
 
@@ -21,11 +21,11 @@ class MarkerPeak(NamedTuple):
     label: int
     auc: float
     is_raised: bool
-    """Whether the class has more of the peak than the rest, or less."""
+    """It is true if the peak is higher in the class than in the rest."""
 
 
 def discover(x: Floats, y: Ints, min_auc: float = MIN_AUC) -> list[MarkerPeak]:
-    """Best first. The columns of `x` are a grid, and a peak is a summit of some class's mean spectrum."""
+    """The best marker comes first. A peak is a local maximum of some class's mean spectrum on the grid of `x`."""
     labels = np.unique(y)
     members = (y == labels[:, None]).astype(np.float64)
     sizes = members.sum(axis=1, keepdims=True)

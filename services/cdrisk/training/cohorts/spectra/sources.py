@@ -1,4 +1,4 @@
-"""A cohort's spectra: instrument files, by the readers that serving uses, or a table of peaks."""
+"""A cohort's spectra come from a table of peaks, or from instrument files through serving's readers."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,11 +17,11 @@ from cdrisk.training.cohorts.samples import Samples
 from cdrisk.training.cohorts.table_file import in_file, reading
 
 TraceOrReason = Trace | str
-"""A spectrum, or why there is none to learn from."""
+"""The text says why a sample has no spectrum to learn from."""
 
 
 def raw_spectra_in(samples: Samples, file: str) -> Iterator[Raw]:
-    """Each spectrum in a file, folder or zip. A blank name has none."""
+    """It yields each spectrum in a file, folder or zip. A blank name has none."""
     with reading(file):
         for item in spectra_in(_source(samples.path(file))) if file else ():
             if isinstance(item, Refusal):
@@ -36,7 +36,7 @@ def traces_in(samples: Samples, file: str) -> list[TraceOrReason]:
 
 
 def traces_of_peaks(samples: Samples, file: str) -> list[TraceOrReason]:
-    """A row for each sample and a column for each mass. Its peaks are drawn, then treated as any spectrum."""
+    """The table has a row for each sample and a column for each mass. Each row is drawn as a spectrum."""
     table = samples.read_table(file)
     rows = samples.join(file, table.rows_by(samples.id_column))
     names = [name for name in table.header if name != samples.id_column]

@@ -1,1 +1,1 @@
-"""A published model meets a site's own patients: validation, and recalibration."""
+"""This package validates a published model on a site's own patients."""

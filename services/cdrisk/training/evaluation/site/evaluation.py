@@ -1,4 +1,4 @@
-"""What a model said of a site's patients, beside what became of them."""
+"""An evaluation compares what a model said of a site's patients with their outcomes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import numpy as np
 
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.manifest import Manifest
-from cdrisk.training.arrays import Ints
+from cdrisk.training.base.arrays import Ints
 from cdrisk.training.cohorts.cohort import Cohort
 from cdrisk.training.evaluation.performance import Performance, Predictions
 
@@ -31,7 +31,7 @@ class Evaluation:
 
     @property
     def is_synthetic(self) -> bool:
-        return bool(self.cohort and self.cohort.part.is_synthetic)
+        return bool(self.cohort and self.cohort.section.is_synthetic)
 
     @property
     def summary(self) -> str:
@@ -42,7 +42,7 @@ class Evaluation:
 def performance_of(
     manifest: Manifest, answers: Sequence[Answer], y: Ints, groups: Ints, is_index: bool, left_out: dict[str, int]
 ) -> Performance:
-    """`y` counts in the manifest's labels."""
+    """`y` holds places in the manifest's labels."""
     labels, rows = manifest.labels, np.array([one.row for one in answers], np.intp)
     if len(np.unique(y[rows])) < 2:
         why = "".join(f" Left out: {count} with {reason}." for reason, count in left_out.items())

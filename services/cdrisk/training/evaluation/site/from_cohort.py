@@ -1,4 +1,4 @@
-"""Runs a published model on a cohort, as serving would."""
+"""This runs a published model on a cohort, with the engine's own `predict`."""
 
 from collections import Counter, defaultdict
 
@@ -9,7 +9,7 @@ from cdrisk.contracts.manifest import Manifest
 from cdrisk.engine.predictions import predict
 from cdrisk.inputs.rows import Rows
 from cdrisk.models.model import Model
-from cdrisk.training.arrays import Ints
+from cdrisk.training.base.arrays import Ints
 from cdrisk.training.cohorts.cohort import Cohort
 from cdrisk.training.evaluation.site.evaluation import Answer, Evaluation, performance_of
 from cdrisk.training.recipes.recipe import Recipe
@@ -40,12 +40,12 @@ def evaluate_on_cohort(model: Model, is_index: bool, recipe: Recipe, cohort: Coh
         else:
             answers.append(Answer(rows[0], prediction.label, prediction.score, prediction.class_scores))
     performance = performance_of(manifest, answers, _in_labels(manifest, cohort), cohort.groups, is_index, +left_out)
-    is_consecutive = cohort.part.consecutive and not cohort.part.is_synthetic and bool(cohort.judged.all())
+    is_consecutive = cohort.section.consecutive and not cohort.section.is_synthetic and bool(cohort.judged.all())
     return Evaluation(manifest, cohort.title, performance, +left_out, is_consecutive, cohort)
 
 
 def _in_labels(manifest: Manifest, cohort: Cohort) -> Ints:
-    """Classes are matched by name. Two with names of their own are matched by which is adverse."""
+    """Classes are matched by name. If there are two with other names, they are matched by which is adverse."""
     if set(cohort.classes) <= set(manifest.labels):
         return np.array([manifest.labels.index(name) for name in cohort.classes])[cohort.y]
     if len(cohort.classes) == len(manifest.labels) == 2:

@@ -1,4 +1,4 @@
-"""Joins the risks that a service emitted to a table of outcomes."""
+"""This joins the risks that a service emitted to a table of outcomes."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -10,7 +10,7 @@ from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.manifest import Manifest
 from cdrisk.contracts.risks import Risk, read_risk
 from cdrisk.formats.source import Source
-from cdrisk.training.cohorts.table_file import TableFile, key
+from cdrisk.training.cohorts.table_file import TableFile, text_key
 from cdrisk.training.evaluation.site.evaluation import Answer, Evaluation, performance_of
 
 _NO_YES = (("no", "n", "0", "false"), ("yes", "y", "1", "true"))
@@ -79,8 +79,8 @@ def _last_risks(manifest: Manifest, risks: Iterable[Risk]) -> list[Risk]:
 def _outcomes(manifest: Manifest, table: TableFile) -> list[int]:
     labels = manifest.labels
     known = {word: y for y, words in enumerate(_NO_YES) for word in words} if len(labels) == 2 else {}
-    known |= {key(label): y for y, label in enumerate(labels)} | {"": -1}
-    found = [known.get(key(cell)) for cell in table.column("outcome")]
+    known |= {text_key(label): y for y, label in enumerate(labels)} | {"": -1}
+    found = [known.get(text_key(cell)) for cell in table.column("outcome")]
     if None in found:
         words = ", ".join(labels + ["yes", "no"] * (len(labels) == 2))
         raise CdriskError(f"{table.where(found.index(None))}: the outcome must be one of {words}, or blank.")

@@ -1,4 +1,4 @@
-"""Symbolic classification: a formula short enough to read aloud, found by genetic programming."""
+"""This learner uses genetic programming to find a formula that is short enough to read aloud."""
 
 from cdrisk.training.learners.symbolic.learner import Symbolic
 

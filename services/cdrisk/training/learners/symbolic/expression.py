@@ -1,4 +1,4 @@
-"""Expression trees: their value, their simplest form and their text."""
+"""This evaluates, simplifies and prints expression trees."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
@@ -22,7 +22,7 @@ _BINDING = {"+": 1, "-": 1, "*": 2, "/": 2}
 
 
 class Node(NamedTuple):
-    """An operator with its arguments, an `input` with its column, or a `number`."""
+    """A node is an operator with its arguments, an `input` with its column, or a `number`."""
 
     kind: str
     arguments: tuple["Node", ...] = ()
@@ -65,7 +65,7 @@ def evaluate(node: Node, rows: Floats) -> Floats:
 
 
 def simplify(node: Node) -> Node:
-    """One spelling for each sum and product: `b / (c / a)` is `a * b / c`, `ln(a) - ln(b)` is `ln(a / b)`."""
+    """Each sum and product gets one form: `b / (c / a)` becomes `a * b / c`, and `ln(a) - ln(b)` becomes `ln(a / b)`."""
     if not node.arguments:
         return node
     arguments = [simplify(argument) for argument in node.arguments]
@@ -82,7 +82,7 @@ def simplify(node: Node) -> Node:
 
 
 def _product(above: list[Node], below: list[Node]) -> Node:
-    """With all its square roots under one sign."""
+    """It puts all the square roots under one sign."""
     over, under = ([part.arguments[0] for part in side if part.kind == "sqrt"] for side in (above, below))
     if len(over + under) > 1:
         above, below = ([part for part in side if part.kind != "sqrt"] for side in (above, below))
@@ -92,7 +92,7 @@ def _product(above: list[Node], below: list[Node]) -> Node:
 
 
 def _chain(node: Node, operator: str, inverse: str) -> tuple[list[Node], list[Node]]:
-    """The operands that a run of `operator` and `inverse` takes as they are, and those that it inverts."""
+    """It splits a run of `operator` and `inverse` into the operands that are kept and those that are inverted."""
     if node.kind not in (operator, inverse):
         return [node], []
     (kept, inverted), right = (_chain(argument, operator, inverse) for argument in node.arguments)

@@ -1,4 +1,4 @@
-"""A finished formula: one expression with round weights, as numbers, as an ONNX graph and as text."""
+"""A finished formula is one expression with round weights. It runs in NumPy and in ONNX, and can be printed."""
 
 import re
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cdrisk.contracts.arrays import Floats
-from cdrisk.training.export.graph import Value
+from cdrisk.training.base.graph import Value
 from cdrisk.training.learners.symbolic.expression import (
     Node,
     apply,
@@ -68,7 +68,7 @@ def finish(candidate: Candidate, terms: Terms) -> Formula:
 
 
 def _with_positive_weight(term: Node, weight: float) -> tuple[Node, float]:
-    """Turns a difference or a log ratio over where that makes its weight positive."""
+    """It reverses a difference or a log ratio where that makes its weight positive."""
     if weight < 0 and term.kind == "-":
         return apply("-", *term.arguments[::-1]), -weight
     if weight < 0 and term.kind == "ln" and term.arguments[0].kind == "/":
@@ -77,7 +77,7 @@ def _with_positive_weight(term: Node, weight: float) -> tuple[Node, float]:
 
 
 def spell_model(formulas: Sequence[Formula], limits: Floats, names: Sequence[str]) -> str:
-    """All that it takes to work the score out by hand. With more than two classes, each has a formula."""
+    """The text is enough to work the score out by hand. With more than two classes, each has a formula."""
     several = len(formulas) > 1
     letters = {f"F{n}" if several else "F": formula for n, formula in enumerate(formulas, 1)}
     lines = ", ".join(_line(one.slope, one.intercept, letter) for letter, one in letters.items())
@@ -89,7 +89,7 @@ def spell_model(formulas: Sequence[Formula], limits: Floats, names: Sequence[str
 
 
 def recalibrated(text: str, slope: float, intercepts: Floats | float) -> str:
-    """The text of a model whose log-odds become `slope * old + intercepts`."""
+    """It rewrites the text of a model whose log-odds become `slope * old + intercepts`."""
     link, rest = text.split(" where ", 1)
     shifts = iter(np.atleast_1d(intercepts))
 

@@ -1,4 +1,4 @@
-"""Which inputs are worth trying. Among hundreds of taxa, blind mutation would hardly ever find them."""
+"""This ranks the inputs to try, because random mutation would rarely find the useful ones among hundreds of taxa."""
 
 import numpy as np
 
@@ -23,12 +23,12 @@ class InputRanking:
             row[:] = next(forms, 0)
 
     def ranked(self, residuals: Floats, count: int = BEST_INPUTS) -> list[int]:
-        """The inputs that go most closely with a formula's mistakes."""
+        """It gives the inputs that correlate most with a formula's residuals."""
         order: list[int] = np.argsort(-np.abs(self._columns @ residuals), kind="stable")[:count].tolist()
         return order
 
     def products(self, residuals: Floats) -> list[Node]:
-        """Pairs that tell more together than apart: no step by one input would lead to them."""
+        """It finds pairs that are useful only together, which adding one input at a time would miss."""
         indices = sorted(self.ranked(residuals, PAIRED_INPUTS))
         columns = self._columns[indices]
         firsts, seconds = np.triu_indices(len(indices), 1)

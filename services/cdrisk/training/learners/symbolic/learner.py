@@ -1,4 +1,4 @@
-"""The search as a learner of the toolkit, and its front as a table for the model card."""
+"""This wraps the search as a learner, and shows the best formula of each size on the model card."""
 
 from functools import cached_property
 from typing import Literal, Self
@@ -8,13 +8,13 @@ from pydantic import Field, model_validator
 from scipy.special import logit
 
 from cdrisk.contracts.arrays import Floats
-from cdrisk.training.arrays import Bools
-from cdrisk.training.cards.table import CardTable
-from cdrisk.training.evaluation.metrics import auroc, log_loss
-from cdrisk.training.export.graph import Value
+from cdrisk.training.base.arrays import Bools
+from cdrisk.training.base.card_table import CardTable
+from cdrisk.training.base.dataset import Dataset
+from cdrisk.training.base.graph import Value
+from cdrisk.training.base.metrics import auroc, log_loss
+from cdrisk.training.base.splits import INNER_FOLDS
 from cdrisk.training.fitting.calibration import Calibration
-from cdrisk.training.fitting.dataset import Dataset
-from cdrisk.training.fitting.splits import INNER_FOLDS
 from cdrisk.training.learner import Fitted, Learner, by_occlusion
 from cdrisk.training.learners.symbolic.expression import columns_of, number, spell
 from cdrisk.training.learners.symbolic.formula import Formula, finish, recalibrated, spell_model
@@ -47,13 +47,13 @@ class Symbolic(Learner):
         trends |= dict.fromkeys(dataset.named(self.falling, "falling"), FALLS)
         fitted_on = dataset.rows(_rows_to_fit(dataset))
         classes = [1] if dataset.is_binary else range(len(dataset.classes))
-        with np.errstate(over="ignore", invalid="ignore"):  # A term that overflows is turned away.
+        with np.errstate(over="ignore", invalid="ignore"):  # A term that overflows is rejected.
             terms = Terms(fitted_on.x, fitted_on.floors)
             fronts = [self._front(terms, fitted_on, y, trends, seed) for y in classes]
         return Formulas(fronts, terms, self, dataset, seed)
 
     def _front(self, terms: Terms, dataset: Dataset, y: int, trends: dict[int, int], seed: int) -> list[Formula]:
-        """For one class against the rest, from a constant up to the best formula."""
+        """It gives ever better formulas for one class against the rest, starting with a constant."""
         if not dataset.is_binary and y not in dataset.adverse:
             trends = {index: -trend for index, trend in trends.items()}
         outcomes = (dataset.y == y).astype(np.float64)
@@ -65,7 +65,7 @@ class Symbolic(Learner):
 
 
 class Formulas(Fitted):
-    """One formula for two classes, else one for each."""
+    """There is one formula for two classes, and otherwise one for each class."""
 
     limits: Floats
 
@@ -85,7 +85,7 @@ class Formulas(Fitted):
         self.rising = np.isin(np.arange(len(dataset.features)), dataset.named(learner.rising, "rising"))
 
     def within(self, nodes: int) -> list[Formula]:
-        """What a lower limit would choose from the same search."""
+        """It gives the formulas that the same search would choose with a lower limit on nodes."""
         return [[one for one in front if one.expression.size <= nodes][-1] for front in self._fronts]
 
     def margins(self, x: Floats) -> Floats:
@@ -153,5 +153,5 @@ class Formulas(Fitted):
 
 
 def _rows_to_fit(dataset: Dataset) -> Bools:
-    """A formula has no nodes to spare for patients whom it will never meet, unless a class has no others."""
+    """A formula is fitted only to patients like those that it will serve, unless a class has none of them."""
     return dataset.judged | (set(dataset.y[dataset.judged]) != set(dataset.y))

@@ -1,4 +1,4 @@
-"""Mutation and crossover. A genome is a set of terms, whose weights are left to regression."""
+"""Mutation and crossover change a genome, which is a set of terms. Regression then gives the terms their weights."""
 
 from collections.abc import Sequence
 from random import Random
@@ -29,7 +29,7 @@ class Mutator:
         self._random = random
 
     def child(self, parent: Genome, other_parent: Genome, best_inputs: Sequence[int]) -> Genome:
-        """`leads` are the inputs to try, first those that best explain the parent's mistakes."""
+        """`best_inputs` starts with the inputs that best explain the parent's residuals."""
         random = self._random
         new_input = best_inputs[int(len(best_inputs) * random.random() ** 3)]
         terms = list(parent)
@@ -50,7 +50,7 @@ class Mutator:
         return tuple(sorted(set(terms)))
 
     def _edit(self, node: Node, position: int, other_parent: Genome, new_input: int) -> Node:
-        """Mutates the subtree at `position`, counted from the root."""
+        """It mutates the subtree at `position`, counted from the root."""
         if position == 0:
             return self._mutate(node, other_parent, new_input)
         first, *others = node.arguments

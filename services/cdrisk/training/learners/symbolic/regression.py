@@ -1,4 +1,4 @@
-"""Many small logistic regressions at once: they give the terms of every candidate their weights."""
+"""Many small logistic regressions run at once, and give the terms of every candidate their weights."""
 
 import numpy as np
 
@@ -15,7 +15,7 @@ def single(values: Floats) -> Floats:
 
 
 def regress(designs: Floats, outcomes: Floats) -> tuple[Floats, Floats, Floats]:
-    """Weights, penalised log losses and residuals by Newton's method.
+    """It finds weights, penalised log losses and residuals by Newton's method.
 
     `designs` is [candidates, 1 + terms, rows]: a row of ones, then the standardised terms.
     """

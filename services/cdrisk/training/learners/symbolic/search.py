@@ -1,4 +1,4 @@
-"""Genetic programming with a niche for each size, so that short formulas never compete with long ones."""
+"""The search keeps a niche of candidates for each size, so that short formulas never compete with long ones."""
 
 import math
 from collections import defaultdict
@@ -20,7 +20,7 @@ NICHE = 4
 CHILDREN = 200
 BATCH_CELLS = 2**17
 
-# What a formula pays, in nats of log loss, for each choice that could have fitted noise.
+# These penalties, in nats of log loss, apply to each choice that could have fitted noise.
 PRICE_OF_NODE = 0.1
 PRICE_OF_TERM = 1.0
 PRICE_OF_KIND = {"number": 1.0, "min": 1.0, "max": 1.0}
@@ -31,7 +31,7 @@ PRICE_OF_LOG_RANK = 0.6
 class Candidate(NamedTuple):
     genome: Genome
     weights: list[float]
-    """The intercept, then the weight of each standardised term."""
+    """The intercept comes first, and then the weight of each standardised term."""
     cost: float
     best_inputs: list[int]
 
@@ -59,13 +59,13 @@ class FormulaSearch:
         self._consider((term,) for term in singles + self._ranking.products(residuals))
 
     def next_generation(self) -> None:
-        """One generation. Children displace the costliest of their own size."""
+        """A child replaces the costliest candidate of its own size."""
         if parents := [candidate for niche in self._niches.values() for candidate in niche]:
             pairs = (self._random.choices(parents, k=2) for _ in range(CHILDREN))
             self._consider(self._mutator.child(one.genome, other.genome, one.best_inputs) for one, other in pairs)
 
     def front(self) -> list[Candidate]:
-        """Shortest first, each that costs less than all shorter ones. The last is the best."""
+        """It gives each candidate that costs less than all shorter ones, shortest first. The last is the best."""
         front: list[Candidate] = []
         for _, niche in sorted(self._niches.items()):
             if niche and (not front or niche[0].cost < front[-1].cost):

@@ -1,4 +1,4 @@
-"""The terms that a formula may be made of. Interval arithmetic proves each one tame for every input."""
+"""A formula is made of terms. Interval arithmetic proves that each is defined and bounded for every input."""
 
 import math
 from typing import NamedTuple
@@ -10,15 +10,15 @@ from cdrisk.training.learners.symbolic.expression import OPERATORS, Node, rounde
 from cdrisk.training.learners.symbolic.regression import single
 
 MAX_RANGE = 25
-"""The widest range that a term may be able to reach, in standard deviations of its training values."""
+"""A term's possible range may be at most this many standard deviations of its training values."""
 TINY = 1e-30
-"""Nothing is finer. Weights then cannot overflow, and onnxruntime takes no constant for zero."""
+"""No value may be smaller, so that weights cannot overflow and onnxruntime takes no constant for zero."""
 CACHED_CELLS = 2**23
 RISES, FALLS, EITHER = 1, -1, 0
 
 
 def _limits(values: Floats) -> tuple[float, float]:
-    """Round bounds near the 1st and 99th percentiles."""
+    """It gives round bounds near the 1st and 99th percentiles."""
     ordered = np.sort(values)
     low, high = float(ordered[0]), float(ordered[-1])
     if ((ordered > low) & (ordered < high)).any():
@@ -34,7 +34,7 @@ def _limits(values: Floats) -> tuple[float, float]:
 
 
 class Measured(NamedTuple):
-    """An expression's training values, its bounds over all inputs, and its trend in each input."""
+    """It has an expression's training values, its bounds over all inputs, and its trend in each input."""
 
     values: Floats
     low: float
@@ -47,17 +47,17 @@ class Measured(NamedTuple):
 
 
 class Terms:
-    """Measures expressions on the training rows, and remembers the answers."""
+    """It measures expressions on the training rows, and caches the results."""
 
     def __init__(self, rows: Floats, floors: Floats | float = -np.inf) -> None:
         self.limits: Floats = np.maximum(np.array([_limits(values) for values in rows.T]).T, floors)
-        """[2, inputs]: each input is held within these, in training and ever after."""
+        """Each input is held within these [2, inputs], both in training and in serving."""
         self.inputs = np.ascontiguousarray(np.clip(rows, *self.limits).T)
         self._measured: dict[Node, Measured | None] = {}
         self._standardised: dict[Node, Floats | None] = {}
 
     def standardised(self, term: Node) -> Floats | None:
-        """None for a term that is undefined somewhere, is constant, or can swing far past what was seen."""
+        """It gives None for a term that is undefined somewhere, is constant, or can go far past what was seen."""
         if len(self._measured) * self.inputs.shape[1] > CACHED_CELLS:
             self._measured.clear()
             self._standardised.clear()

@@ -1,4 +1,4 @@
-"""The parts that every card and validation report share."""
+"""Model cards and site reports share these blocks."""
 
 import re
 from collections import Counter
@@ -11,9 +11,9 @@ from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.inputs import LabInput, ProfileInput
 from cdrisk.contracts.manifest import Manifest
 from cdrisk.contracts.risks import RESEARCH_USE
-from cdrisk.training.arrays import Bools
+from cdrisk.training.base.arrays import Bools
+from cdrisk.training.base.card_table import CardTable
 from cdrisk.training.cards.page import Block, Heading, Text
-from cdrisk.training.cards.table import CardTable
 from cdrisk.training.cohorts.cohort import Cohort
 from cdrisk.training.cohorts.table_file import spelt_alike
 from cdrisk.training.evaluation.performance import RESAMPLES, Estimate, Performance
@@ -112,7 +112,7 @@ def _subgroups(cohort: Cohort) -> Iterator[tuple[str, Bools]]:
         for label, count in own.most_common(_MOST_SUBGROUPS) if len(own) > 1 else ():
             if count >= _SMALLEST_SUBGROUP:
                 yield f"{label} against {cohort.classes[1 - y]}", (labels == label) | (cohort.y == 1 - y)
-    for column in cohort.part.covariates:
+    for column in cohort.section.covariates:
         cells = np.array(spelt_alike(cohort.samples.column(column)))
         counts = Counter(filter(None, cells[tested].tolist()))
         values = _numbers(cohort, column)

@@ -1,4 +1,4 @@
-"""Figures of scores against outcomes. Those that take `weights` give one figure for each row of them."""
+"""These figures compare scores with outcomes. Those that take `weights` give one figure for each row of weights."""
 
 from typing import NamedTuple
 
@@ -6,8 +6,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from cdrisk.contracts.arrays import Floats
-from cdrisk.training.arrays import Bools, Ints
-from cdrisk.training.fitting.calibration import for_each_class
+from cdrisk.training.base.arrays import Bools, Ints
 
 _SURE = 1e-9
 
@@ -16,18 +15,18 @@ class Ranking(NamedTuple):
     auroc: Floats
     auprc: Floats
     balanced_auprc: Floats
-    """As if there were as many cases as others, so that cohorts can be compared: no skill is 0.5."""
+    """It weighs cases and others equally, so that cohorts can be compared. A model with no skill gets 0.5."""
 
 
 def ratio(part: Floats, whole: Floats) -> Floats:
-    """NaN where there is nothing to divide by."""
+    """It gives NaN where the divisor is zero."""
     with np.errstate(invalid="ignore", divide="ignore"):
         found: Floats = np.where(whole != 0, part / whole, np.nan)
     return found
 
 
 def counts_by_cut(score: Floats, is_case: Bools, weights: Floats) -> tuple[Floats, Floats]:
-    """Cases and others at each distinct score, from the highest down."""
+    """It counts the cases and the others at each distinct score, from the highest down."""
     order = np.argsort(-score, kind="stable")
     starts = np.flatnonzero(np.r_[True, np.diff(score[order]) != 0])
     weights, is_case = weights[:, order], is_case[order]
@@ -49,7 +48,7 @@ def ranking(score: Floats, is_case: Bools, weights: Floats) -> Ranking:
 
 
 def class_rankings(scores: Floats, y: Ints, weights: Floats) -> Ranking:
-    """Of several classes, the mean of each against the rest."""
+    """With several classes, it averages the figures of each class against the rest."""
     if scores.shape[1] == 1:
         return ranking(scores[:, 0], y == 1, weights)
     each = np.array([ranking(scores[:, k], y == k, weights) for k in np.unique(y)])
@@ -60,8 +59,12 @@ def auroc(scores: Floats, y: Ints) -> float:
     return float(class_rankings(scores, y, np.ones((1, len(y)))).auroc[0])
 
 
+def for_each_class(scores: Floats) -> Floats:
+    return np.hstack([1 - scores, scores]) if scores.shape[1] == 1 else scores
+
+
 def log_loss(scores: Floats, y: Ints) -> Floats:
-    """Of each row."""
+    """It gives one loss for each row."""
     found: Floats = -np.log(np.maximum(for_each_class(scores)[np.arange(len(y)), y], _SURE))
     return found
 
@@ -72,7 +75,7 @@ def log_odds(probability: Floats) -> Floats:
 
 
 def calibration_slope(probability: Floats, is_case: Bools, weights: Floats) -> Floats:
-    """Of outcomes on log-odds, by Newton's method. Below 1, the scores are too sure of themselves."""
+    """It regresses outcomes on log-odds by Newton's method. A slope below 1 means that the scores are overconfident."""
     margin = log_odds(probability)
     margin = margin - margin.mean()
     intercept, slope = np.zeros((2, len(weights), 1))
@@ -87,7 +90,7 @@ def calibration_slope(probability: Floats, is_case: Bools, weights: Floats) -> F
 
 
 def net_benefit(probability: Floats, is_case: Bools, cut_offs: Floats) -> Floats:
-    """True alerts a patient, less false ones at the odds of each cut-off (Vickers and Elkin, 2006)."""
+    """It is the rate of true alerts, less that of false ones times the cut-off's odds (Vickers and Elkin, 2006)."""
     alerts = probability >= cut_offs[:, None]
     found: Floats = (alerts & is_case).mean(axis=1) - (alerts & ~is_case).mean(axis=1) * cut_offs / (1 - cut_offs)
     return found

@@ -1,5 +1,3 @@
-"""What a learner learns from."""
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, Self
@@ -8,37 +6,37 @@ import numpy as np
 
 from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import CdriskError
-from cdrisk.training.arrays import Bools, Ints
-from cdrisk.training.fitting.splits import folds
+from cdrisk.training.base.arrays import Bools, Ints
+from cdrisk.training.base.splits import folds
 
 
 class Feature(NamedTuple):
     name: str
     input: str
-    """The recipe's input that it comes from: `profile`, `markers`, `spectrum`."""
+    """This is the recipe's input that it comes from: `profile`, `markers` or `spectrum`."""
     scale: Literal["share", "amount", "real"]
-    """From 0 to 1; zero or more, and skewed as concentrations are; or any number, to be taken as it is."""
+    """A share is from 0 to 1. An amount is skewed and never negative. A real is any number, and is taken as it is."""
     floor: float = -np.inf
-    """A lower value is to score as this one does."""
+    """A lower value must get the same score as this one."""
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """Rows of features as serving builds them. Of two classes, the second is the adverse one."""
+    """A learner learns from these rows of features. If there are two classes, the second is the adverse one."""
 
     x: Floats
     y: Ints
     groups: Ints
     """Rows of one group are never on both sides of a split."""
     judged: Bools
-    """The rows like those that the model will meet. All are learnt from; choices are made on these."""
+    """It marks the rows that are like the patients to be served. Learners see all rows, but choices use only these."""
     features: tuple[Feature, ...]
     classes: tuple[str, ...]
     adverse: tuple[int, ...] = (1,)
 
     @classmethod
     def plain(cls, x: Floats, y: Ints, scale: Literal["share", "amount", "real"] = "real") -> Self:
-        """A table of independent rows and unnamed markers."""
+        """It makes a dataset of independent rows and unnamed markers."""
         features = tuple(Feature(f"x{n}", "markers", scale) for n in range(x.shape[1]))
         classes = tuple(f"class-{n}" for n in range(y.max() + 1))
         return cls(x, y, np.arange(len(y)), np.ones(len(y), bool), features, classes, (len(classes) - 1,))
@@ -57,7 +55,7 @@ class Dataset:
 
     @property
     def direction(self) -> Floats:
-        """Weights that turn a row of margins into one number that rises with the adverse classes."""
+        """These weights turn a row of margins into one number that rises with the adverse classes."""
         if self.is_binary:
             return np.ones(1)
         adverse = np.isin(np.arange(len(self.classes)), self.adverse)
@@ -69,7 +67,7 @@ class Dataset:
         return np.asarray(np.isfinite(self.x).all(axis=1))
 
     def named(self, names: Sequence[str], option: str) -> list[int]:
-        """The columns of the features that a learner's option names."""
+        """It gives the columns of the features that a learner's option names."""
         known = [one.casefold() for one in self.names]
         if unknown := [name for name in names if name.casefold() not in known]:
             some = ", ".join(self.names[:8]) + (" and others" if len(known) > 8 else "")
@@ -83,5 +81,5 @@ class Dataset:
         return replace(self, x=self.x[:, columns], features=tuple(self.features[n] for n in columns))
 
     def folds(self, count: int, seed: int) -> Iterator[tuple[Ints, Ints]]:
-        """Stratified, grouped folds, as rows to train on and rows to test on."""
+        """It gives the rows to train on and the rows to test on, for each stratified, grouped fold."""
         return folds(2 * self.y + self.judged, self.groups, count, seed)

@@ -1,10 +1,8 @@
-"""A table that a learner, an input or a validation contributes to a page."""
-
 from typing import NamedTuple
 
 
 class CardTable(NamedTuple):
-    """A table for the model card. `plot` names two numeric columns to draw, x then y."""
+    """Learners, inputs and validations add tables to a card. `plot` names two numeric columns to draw, as x and y."""
 
     title: str
     header: list[str]

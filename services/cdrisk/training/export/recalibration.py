@@ -1,4 +1,4 @@
-"""A new version of a model, whose scores are probabilities for one site's patients. No label changes."""
+"""Recalibration makes a version whose scores are probabilities for one site's patients. No label changes."""
 
 import numpy as np
 import onnx
@@ -7,7 +7,7 @@ from onnx import helper, numpy_helper
 from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.manifest import Manifest
-from cdrisk.training.evaluation.metrics import log_odds
+from cdrisk.training.base.metrics import log_odds
 from cdrisk.training.evaluation.site.evaluation import Evaluation
 from cdrisk.training.export.export import deciles, golden_rows
 from cdrisk.training.export.parity import check_parity, run_graph
@@ -18,7 +18,7 @@ FEWEST_EVENTS, EVENTS_FOR_A_SLOPE = 10, 100
 
 
 def is_index(graph: bytes) -> bool:
-    """Whether its scores are anything but calibrated log-odds."""
+    """A graph gives an index unless it ends in a sigmoid or a softmax."""
     return _link(onnx.load_from_string(graph)) is None
 
 

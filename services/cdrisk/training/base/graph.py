@@ -1,4 +1,4 @@
-"""ONNX graphs written as arithmetic. Numbers are float64 unless a node casts them."""
+"""This builds ONNX graphs from Python arithmetic. Numbers are float64 unless a node casts them."""
 
 from itertools import count
 from typing import Any, TypeAlias
@@ -14,29 +14,29 @@ Operand: TypeAlias = "Value | ArrayLike"
 
 
 class Value:
-    """A tensor of a graph. Arithmetic with it adds nodes, and broadcasts as NumPy does."""
+    """A value is a tensor of a graph. Arithmetic with it adds nodes, and broadcasts as NumPy does."""
 
-    __array_ufunc__ = None  # So that `array * value` comes here.
+    __array_ufunc__ = None  # NumPy then leaves `array * value` to this class.
 
     def __init__(self, graph: "Graph", name: str) -> None:
         self.graph, self.name = graph, name
 
     def op(self, kind: str, *others: Operand, **attributes: Any) -> "Value":
-        """Any operator, with this as its first input: `x.op("Max", 0.0)`."""
+        """It applies any operator with this value as the first input, as in `x.op("Max", 0.0)`."""
         return self.graph.op(kind, self, *others, **attributes)
 
     def columns(self, columns: ArrayLike) -> "Value":
         return self.op("Gather", np.asarray(columns, np.int64), axis=1)
 
     def spread(self, columns: ArrayLike, width: int) -> "Value":
-        """Undoes `columns`: these columns go to those places among `width`, and the rest are zero."""
+        """It undoes `columns`: these columns go to those places among `width`, and the rest are zero."""
         places = np.asarray(columns)
         source = np.full(width, len(places))
         source[places] = np.arange(len(places))
         return self.op("Pad", np.array([0, 0, 0, 1])).columns(source)
 
     def sum(self, axis: int = 1) -> "Value":
-        """Keeps the axis."""
+        """The summed axis is kept."""
         return self.op("ReduceSum", np.array([axis]))
 
     def reshape(self, *shape: int) -> "Value":
@@ -76,7 +76,7 @@ class Value:
 
 
 class Graph:
-    """Takes `features`. Whatever is put in `outputs` is given beside `scores` and `contributions`."""
+    """A graph takes `features`, and gives `scores`, `contributions` and whatever is put in `outputs`."""
 
     def __init__(self, width: int) -> None:
         self.features = Value(self, "features")

@@ -1,5 +1,3 @@
-"""How long work reports its progress."""
-
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 

@@ -1,0 +1,1 @@
+"""All of training builds on these types and tools."""
