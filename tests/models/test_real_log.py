@@ -20,7 +20,7 @@ def test_every_positive_gets_its_peaks_and_no_real_value_is_refused(cohorts, tmp
         (risk["patient_id"], risk["episode_id"]): {one["analyte"]: one["value"] for one in risk["basis"]}
         for risk in risks
     }
-    expected = pd.read_csv(folder / "expected.csv").fillna(0)
+    expected = pd.read_csv(folder / "expected.csv").fillna({"peak_wbc": 0, "peak_creatinine": 0})
     assert len(expected) == len(found) == 9
     for row in expected.itertuples():
         basis = found[str(row.subject_id), f"{row.charttime.replace(' ', 'T')}Z"]

@@ -26,11 +26,11 @@ def text_of(spectrum):
 def lab(folder, isolates):
     """It writes a folder of two made-up replicates for each isolate."""
     kinds = list(LABELS) * (isolates // 3)
-    sheet = "isolate_id,ribotype,spectra\n" + "".join(f"I{n},{LABELS[kind]},I{n}\n" for n, kind in enumerate(kinds))
+    table = "isolate_id,ribotype,spectra\n" + "".join(f"I{n},{LABELS[kind]},I{n}\n" for n, kind in enumerate(kinds))
     files = {
         f"I{n}/{m}.txt": text_of(made_up_spectrum(kind, 2 * n + m)) for n, kind in enumerate(kinds) for m in (0, 1)
     }
-    return written(folder, files | {"isolates.csv": sheet.encode()})
+    return written(folder, files | {"isolates.csv": table.encode()})
 
 
 @pytest.fixture(scope="module")

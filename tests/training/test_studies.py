@@ -201,7 +201,7 @@ def planted(kind):
 def test_selection_recovers_the_features_planted_in_the_simulated_immune_cohort():
     found = used_features("cdi-diagnosis-immune", None)
     assert {"gcsf", "il6", "iga_toxin_a", "Veillonella", "Anaerobutyricum"} <= found
-    assert len(found - planted("immune")) <= 1  # The other 34 features are noise.
+    assert len(found - planted("immune")) <= 1  # There are 34 features of noise.
 
 
 def test_thirteen_simulated_host_proteins_are_cut_to_the_planted_eight():

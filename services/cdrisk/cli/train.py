@@ -6,6 +6,7 @@ import orjson
 from cdrisk.cli.options import json_option, registry_option
 from cdrisk.cli.output import printable, progress, say, write_lines, write_table
 from cdrisk.library import training
+from cdrisk.training.base.card_table import cell_text
 
 MADE_UP = "The patients are made up, so these figures check the method and are not performance."
 
@@ -37,8 +38,6 @@ def train(
     as_json: bool,
 ) -> None:
     """Validate, fit and publish RECIPE: a TOML file, or a built-in name such as cdi-severity."""
-    from cdrisk.training.cards.page import cell_text
-
     published = training.train(
         recipe,
         cohorts=cohorts,

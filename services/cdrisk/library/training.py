@@ -42,7 +42,7 @@ def train(
     few splits. `on_warning` hears what may make the figures mislead before the slow work starts. `config` names a
     TOML file of settings, and any other keyword is a setting. It raises CdriskError if an input cannot be used.
     """
-    with _train_extra():
+    with _clear_errors():
         from cdrisk.training.recipes.recipe import load_recipe
         from cdrisk.training.rules import RULES
         from cdrisk.training.study import publish, run_study
@@ -86,7 +86,7 @@ def evaluate(
     """
     if (cohort is None) == (risks is None) or (risks is None) != (outcomes is None):
         raise CdriskError("Give cohort, or both risks and outcomes.")
-    with _train_extra():
+    with _clear_errors():
         from cdrisk.training.evaluation.site.from_cohort import evaluate_on_cohort
         from cdrisk.training.evaluation.site.from_risks import evaluate_risks, read_risks
         from cdrisk.training.export.recalibration import is_index
@@ -100,17 +100,19 @@ def evaluate(
             recipe = load_recipe(str(cohort))
             found = evaluate_on_cohort(loaded, is_index(graph), recipe, load_cohort(recipe, _path(cohorts), site))
         else:
-            given = read_risks(Path(risks)) if isinstance(risks, str | Path) else risks
+            given = read_risks(Path(risks)) if isinstance(risks, str | Path) else _checked(risks)
             found = evaluate_risks(loaded.manifest, is_index(graph), given, _outcomes_source(outcomes), consecutive)
         return EvaluatedModel(found, graph, store)
 
 
 @contextmanager
-def _train_extra() -> Iterator[None]:
+def _clear_errors() -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
         raise CdriskError(f'{error.name} is not installed. In the cdrisk folder, run: pip install ".[train]"') from None
+    except OSError as error:
+        raise CdriskError(f"{error.filename}: {error.strerror}" if error.filename else str(error)) from None
 
 
 def _open(config: str | Path | None, registry: str | Path | None, given: dict[str, Any]) -> tuple[Settings, Registry]:
@@ -122,11 +124,22 @@ def _path(path: str | Path | None) -> Path | None:
     return None if path is None else Path(path)
 
 
+def _checked(risks: Iterable[Risk]) -> Iterator[Risk]:
+    for risk in risks:
+        if not isinstance(risk, Risk):
+            raise CdriskError("risks is the path of a JSON Lines file, or the `risks` that cdrisk.score gave.")
+        yield risk
+
+
 def _outcomes_source(outcomes: str | Path | pd.DataFrame) -> Source:
+    import pandas as pd
+
     from cdrisk.training.cohorts.table_file import source_of
 
     if isinstance(outcomes, str | Path):
         return source_of(Path(outcomes))
+    if not isinstance(outcomes, pd.DataFrame):
+        raise CdriskError(f"outcomes is a path or a pandas DataFrame, and not a {type(outcomes).__name__}.")
     # An index with a name of its own, such as patient_id, counts as a column.
     has_index = any(name is not None and name not in outcomes.columns for name in outcomes.index.names)
     return Source(outcomes.to_csv(index=has_index).encode(), "the outcomes")

@@ -119,5 +119,9 @@ class EvaluatedModel:
         return f"<EvaluatedModel {self.name}@{self.version}: {self.metrics['summary']}>"
 
 
-def _figure_rows(performance: Performance) -> list[tuple[str, float | None, float | None, float | None]]:
-    return [(name, one.value, *(one.interval or (None, None))) for name, one in performance.all_figures.items()]
+def _figure_rows(performance: Performance) -> list[tuple[str, float, float | None, float | None]]:
+    rows = []
+    for name, estimate in performance.all_figures.items():
+        low, high = estimate.interval or (None, None)
+        rows.append((name, estimate.value, low, high))
+    return rows

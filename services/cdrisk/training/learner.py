@@ -32,7 +32,7 @@ class Fitted(ABC):
 
     @abstractmethod
     def margins(self, x: Floats) -> Floats:
-        """Margins are like log-odds. They are [rows, 1] for the second of two classes, and otherwise [rows, classes]."""
+        """Margins are like log-odds. They are [rows, 1] for the second of two classes, or else [rows, classes]."""
 
     @abstractmethod
     def emit(self, x: Value) -> tuple[Value, Value]:

@@ -120,8 +120,8 @@ def test_a_mistake_is_named_and_nothing_is_written_or_lost(command, message):
     assert {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()} == before
 
 
-def risks(folder, sheet="patients.csv"):
-    done = run(f"score {folder}/otus.shared --samples {sheet} --registry models --model example-otus --json")
+def risks(folder, samples="patients.csv"):
+    done = run(f"score {folder}/otus.shared --samples {samples} --registry models --model example-otus --json")
     return json_lines(done.stdout)
 
 

@@ -58,7 +58,7 @@ def test_a_model_is_flat_below_its_floor_and_is_monotone_only_where_its_learner_
         assert by_hand(manifest.formula, manifest.features, rows)[:, 0] == pytest.approx(scores, abs=1e-5)
 
 
-def test_a_learner_that_holds_no_input_promises_no_range_and_refuses_a_floor(recipe):
+def test_a_learner_that_holds_no_input_guarantees_no_range_and_refuses_a_floor(recipe):
     learner = learner_from({"name": "logistic", "present_above": 10})
     manifest = export(run_study(load_recipe(recipe).model_copy(update={"learner": learner}), quick=True)).manifest
     assert manifest.inputs[0].held_within is None
@@ -92,8 +92,8 @@ BROKEN = {
 }
 
 
-@pytest.mark.parametrize("fault", BROKEN)
-def test_a_graph_that_breaks_a_promise_is_not_published(error):
+@pytest.mark.parametrize("error", BROKEN)
+def test_a_graph_that_breaks_a_guarantee_is_not_published(error):
     manifest, graph = idsa_manifest(), Graph(2)
     inputs = [spec.model_copy(update={"held_within": (0, 40)}) for spec in manifest.inputs]
     written = graph.finish(BROKEN[error](graph.features), graph.features)

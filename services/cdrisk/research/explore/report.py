@@ -58,5 +58,6 @@ def explore(frames: CohortFrames, progress: Progress) -> Report:
             except LeftOut as why:
                 blocks.append(Text(f"Left out: {why}."))
             advance(1)
-        subtitle = f"{len(frames.rows):,} samples by {frames.cohort.section.label}, for {frames.recipe.name}. For research use."
+        label = frames.cohort.section.label
+        subtitle = f"{len(frames.rows):,} samples by {label}, for {frames.recipe.name}. For research use."
         return Report(page(frames.cohort.title, subtitle, blocks), tables)

@@ -9,3 +9,9 @@ class CardTable(NamedTuple):
     rows: list[list[str | float]]
     note: str = ""
     plot: tuple[str, str] | None = None
+
+
+def cell_text(cell: str | float) -> str:
+    if isinstance(cell, str | int):
+        return str(cell)
+    return f"{cell:.3f}" if 0.01 <= abs(cell) < 10 else f"{cell:.4g}" if abs(cell) >= 10 else f"{cell:.2g}"

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from cdrisk.training.base.card_table import CardTable
+from cdrisk.training.base.card_table import CardTable, cell_text
 
 
 class Heading(NamedTuple):
@@ -44,12 +44,6 @@ def page(title: str, subtitle: str, blocks: Iterable[Block]) -> bytes:
         + "\n".join(map(_html, blocks))
         + "\n</main></html>\n"
     ).encode()
-
-
-def cell_text(cell: str | float) -> str:
-    if isinstance(cell, str | int):
-        return str(cell)
-    return f"{cell:.3f}" if 0.01 <= abs(cell) < 10 else f"{cell:.4g}" if abs(cell) >= 10 else f"{cell:.2g}"
 
 
 def _html(block: Block) -> str:

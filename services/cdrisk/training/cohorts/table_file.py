@@ -1,5 +1,6 @@
 """A cohort's table is read by column name, and its errors name the file and the line."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
@@ -82,6 +83,10 @@ class TableFile:
             return float(self.value(row, cell)[0])
         except ValueError:
             raise CdriskError(f"{self.where(row)}: {column} is not a plain number.") from None
+
+    def numbers(self, column: str) -> list[float]:
+        """It gives NaN where a value is missing, and refuses any other text."""
+        return [self.number(row, column, cell) if cell else math.nan for row, cell in enumerate(self.column(column))]
 
     def amount(self, row: int, cell: str) -> float:
         """It gives a number or the limit of a bound, and NaN for any other text."""

@@ -71,7 +71,7 @@ class Profiles(Measurements):
 
     @cached_property
     def counts(self) -> pd.DataFrame:
-        """It has samples by taxa at the recipe's level, in the file's own unit. A sample without a profile has zeros."""
+        """It has samples by taxa at the recipe's level, in the file's own unit. A missing profile is all zeros."""
         rows = []
         for profile in self.profiles:
             row: dict[str, float] = {}
@@ -123,10 +123,10 @@ class Profiles(Measurements):
 
 def _why_unusable(spec: ProfileInput, profiles: list[ChartedProfile | None]) -> list[str | None]:
     present = {row: profile for row, profile in enumerate(profiles) if profile}
-    unfit = Shares(spec)(list(present.values()))[1]
+    unusable = Shares(spec)(list(present.values()))[1]
     reasons: list[str | None] = ["no profile"] * len(profiles)
     for n, row in enumerate(present):
-        reasons[row] = f"an unfit profile ({unfit[n].partition(':')[0]})" if n in unfit else None
+        reasons[row] = f"an unfit profile ({unusable[n].partition(':')[0]})" if n in unusable else None
     return reasons
 
 

@@ -136,8 +136,8 @@ class Spectra(Measurements):
     def _strongest(self, trace: TraceOrReason) -> Floats | str:
         try:
             return trace if isinstance(trace, str) else strongest(trace, self._range, self._min_peaks)
-        except Abstention as unfit:
-            return cause(unfit)
+        except Abstention as abstention:
+            return cause(abstention)
 
 
 SECTION = SpectrumSection

@@ -41,8 +41,8 @@ def traces_of_peaks(samples: Samples, file: str) -> list[TraceOrReason]:
     rows = samples.join(file, table.rows_by(samples.id_column))
     names = [name for name in table.header if name != samples.id_column]
     try:
-        masses = np.array(names, np.float64)
-        heights = np.array([[cell or 0 for cell in table.column(name)] for name in names], np.float64).T
+        masses = np.array([table.amount(0, name) for name in names])
+        heights = np.nan_to_num([table.numbers(name) for name in names]).T
         if not (len(masses) and masses.min() > 0 and masses.max() < 1e6 and 0 <= heights.min() <= heights.max() < 1e15):
             raise ValueError
         ends = masses.min() * 0.99, masses.max() * 1.01
@@ -60,9 +60,10 @@ def _source(path: Path) -> Source:
 def _trace(mz: Floats, intensity: Floats) -> TraceOrReason:
     try:
         return trace_of(mz, intensity)
-    except Abstention as unfit:
-        return cause(unfit)
+    except Abstention as abstention:
+        return cause(abstention)
 
 
-def cause(unfit: Abstention) -> str:
-    return str(unfit).partition(":")[0]
+def cause(abstention: Abstention) -> str:
+    """It drops the figures from a reason, so that like reasons can be counted together."""
+    return str(abstention).partition(":")[0]

@@ -65,7 +65,7 @@ def evaluate(node: Node, rows: Floats) -> Floats:
 
 
 def simplify(node: Node) -> Node:
-    """Each sum and product gets one form: `b / (c / a)` becomes `a * b / c`, and `ln(a) - ln(b)` becomes `ln(a / b)`."""
+    """Each sum and product gets one form: `b / (c / a)` becomes `a * b / c`, and `ln(a) - ln(b)` is `ln(a / b)`."""
     if not node.arguments:
         return node
     arguments = [simplify(argument) for argument in node.arguments]
