@@ -17,6 +17,8 @@ from cdrisk.training.recipes.sections import Validation
 from cdrisk.training.study import run_study
 from tools.shipped_models import ACTIVE, INACTIVE
 
+pytestmark = pytest.mark.slow
+
 
 def shipped(name):
     return Registry().load(*Registry().resolve(name))

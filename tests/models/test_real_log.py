@@ -1,8 +1,11 @@
 """The open demo of MIMIC-IV (Johnson et al., PhysioNet) is scored here as a hospital's export would give it."""
 
 import pandas as pd
+import pytest
 
 from tests.support import json_lines, run_cdrisk
+
+pytestmark = pytest.mark.slow
 
 
 def test_every_positive_gets_its_peaks_and_no_real_value_is_refused(cohorts, tmp_path):

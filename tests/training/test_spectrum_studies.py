@@ -16,6 +16,8 @@ from tests.formats.spectra.made_up import bruker, columns, written
 from tests.formats.spectra.public import raws
 from tests.support import event, json_lines, run_cdrisk, write_events
 
+pytestmark = pytest.mark.slow
+
 LABELS = {"RT027": "027", "RT181": "RT181", "other": "RT106"}
 
 

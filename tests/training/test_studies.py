@@ -26,6 +26,8 @@ from tests.support import event, json_lines, run_cdrisk, write_events
 from tests.training.learners.test_learners import FOREST, LEARNERS
 from tests.training.made_up import edit, edit_samples, write_cohort
 
+pytestmark = pytest.mark.slow
+
 
 def test_one_command_goes_from_files_to_a_model_that_serves_the_scores_it_was_validated_on(recipe, registry, tmp_path):
     done = run_cdrisk("train", recipe, "--registry", registry.root, "--promote", "--json")

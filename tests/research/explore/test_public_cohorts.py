@@ -12,6 +12,8 @@ from cdrisk.training.recipes.loading import load_cohort
 from cdrisk.training.recipes.recipe import load_recipe
 from tests.support import lacking, program
 
+pytestmark = pytest.mark.slow
+
 
 def frames_of(name, cohorts):
     recipe = load_recipe(name)

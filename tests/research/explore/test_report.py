@@ -15,6 +15,8 @@ from cdrisk.research.explore.parts import CsvTable
 from cdrisk.training.recipes.loading import load_cohort
 from cdrisk.training.recipes.recipe import load_recipe
 
+pytestmark = pytest.mark.slow
+
 GENERA = [
     "Alistipes",
     "Bacteroides",
@@ -70,7 +72,7 @@ def cautions(folder, *cohort):
     return dict(next(part.table for part in parts if isinstance(part, CsvTable) and part.name == "hazards").to_numpy())
 
 
-def test_a_clean_cohort_has_no_hazard_and_shows_what_was_planted(tmp_path):
+def test_a_clean_cohort_has_no_caution_and_shows_what_was_planted(tmp_path):
     html, tables = report(tmp_path, *made_up())
     assert "Nothing was found" in html
     assert "Left out:" not in html

@@ -125,6 +125,7 @@ def risks(folder, samples="patients.csv"):
     return json_lines(done.stdout)
 
 
+@pytest.mark.slow
 def test_a_model_scores_what_was_fitted_to_its_reference_and_nothing_else(digest):
     run("train recipe.toml --registry models --quick")
     run("otu fit new.fasta --reference reference --out closed")
@@ -139,6 +140,7 @@ def test_a_model_scores_what_was_fitted_to_its_reference_and_nothing_else(digest
     assert [(risk["status"], digest in risk["reason"]) for risk in risks("elsewhere")] == [("abstained", True)] * 3
 
 
+@pytest.mark.slow
 def test_held_out_mice_of_the_miseq_sample_get_the_right_risks(samples):
     sequences = read_fasta(samples / "sequences/aligned.fasta")
     counts = read_counts(samples / "sequences/aligned.count_table", "")

@@ -36,6 +36,7 @@ def alignments(draw):
     return draw(st.lists(row.filter(lambda one: one.strip("-")), min_size=1, max_size=6))
 
 
+@pytest.mark.slow
 @given(alignments(), st.sampled_from([0, 0.03, 0.5, 1]))
 def test_close_pairs_are_those_of_a_column_by_column_count(sequences, cutoff):
     every = {(b, a): column_by_column(x, y) for (a, x), (b, y) in combinations(enumerate(sequences), 2)}
@@ -56,6 +57,7 @@ def test_too_many_close_pairs_are_refused_with_the_fix(monkeypatch):
         measure(["ACGT"] * 4, 0.03)
 
 
+@pytest.mark.slow
 def test_the_miseq_sample_has_the_same_close_pairs_as_in_mothur(samples, tmp_path):
     run_cdrisk("otu", "cluster", samples / "sequences/aligned.fasta", "--out", tmp_path, "--keep-distances")
     ours = read_pairs(tmp_path / "close.dist")
@@ -63,6 +65,7 @@ def test_the_miseq_sample_has_the_same_close_pairs_as_in_mothur(samples, tmp_pat
     assert ours == pytest.approx(read_pairs(samples / "sequences/mothur.dist"), abs=1e-6)
 
 
+@pytest.mark.slow
 def test_ragged_ends_and_ambiguous_bases_count_as_in_mothur(tmp_path):
     random = np.random.default_rng(1)
     parent, records = random.choice(list("ACGT-"), 150), []

@@ -53,12 +53,14 @@ def test_a_fit_moves_no_reference_sequence_and_joins_only_a_close_one(edges):
         assert otus[query] in {-1, *(known[other] for other in range(6) if (query, other) in edges)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_the_miseq_sample_clusters_at_least_as_well_as_in_mothur(miseq, seed):
     pairs = close_pairs(miseq, 0.03)
     assert tally(opticlust(len(miseq), pairs, seed), pairs).mcc >= 0.894
 
 
+@pytest.mark.slow
 def test_half_of_the_miseq_sample_fits_the_other_half_as_well_as_in_mothur(miseq):
     scores, fitted, half = [], [], len(miseq) // 2
     for seed in range(10):

@@ -80,7 +80,7 @@ def test_gaps_are_counted_and_never_filled(recipe):
         (lambda samples: samples.assign(patient_id=samples.index // 2), 'Add group = "patient_id"'),
     ],
 )
-def test_a_fault_in_a_cohort_is_named_before_any_training(recipe, change, message):
+def test_an_error_in_a_cohort_is_named_before_any_training(recipe, change, message):
     edit_samples(recipe.parent, change)
     with pytest.raises(CdriskError, match=message) as raised:
         run_study(load_recipe(recipe), progress=lambda *_: pytest.fail("training began"))
@@ -110,7 +110,7 @@ def test_a_fault_in_a_cohort_is_named_before_any_training(recipe, change, messag
         ("repeats = 1", 'kind = "temporal"\ntime = "sex"', "neither a year nor a date"),
     ],
 )
-def test_a_fault_in_a_recipe_is_named_before_any_training(recipe, old, new, message):
+def test_an_error_in_a_recipe_is_named_before_any_training(recipe, old, new, message):
     edit(recipe, old, new)
     with pytest.raises(CdriskError, match=message):
         run_study(load_recipe(recipe), progress=lambda *_: pytest.fail("training began"))
@@ -128,6 +128,7 @@ def test_each_built_in_recipe_is_valid(name):
     assert load_recipe(name).name == name
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(st.integers(0, 19), st.sampled_from(["sample_id", "wbc", "crp", "outcome"]), st.text(max_size=8))
 def test_any_cell_is_read_or_refused_in_words(tmp_path_factory, row, column, text):

@@ -14,6 +14,8 @@ from cdrisk.training.study import publish, run_study
 from tests.support import event, write_events
 from tests.training.made_up import edit, edit_samples, write_cohort
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def run(registry):

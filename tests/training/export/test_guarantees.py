@@ -40,6 +40,7 @@ def with_floor(path, learner):
     return load_recipe(path).model_copy(update={"learner": learner_from(learner)})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("learner", "is_monotone"), IS_MONOTONE.values(), ids=IS_MONOTONE)
 def test_a_model_is_flat_below_its_floor_and_is_monotone_only_where_its_learner_makes_it_so(
     recipe, learner, is_monotone

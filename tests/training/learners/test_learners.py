@@ -58,6 +58,7 @@ def test_a_learner_learns_and_its_calibrated_graph_gives_the_same_scores(learner
         assert np.ptp(logit(served[:, 0]) - contributions.sum(axis=1)) < 1e-3
 
 
+@pytest.mark.slow
 @each_learner
 def test_the_same_seed_gives_the_same_graph(learner):
     table = markers(60)
@@ -114,6 +115,7 @@ def test_a_forest_never_meets_a_missing_marker():
     assert np.isnan(margins_where_known(gappy, x, 1)[:, 0]).tolist() == np.isnan(x[:, 0]).tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["random forest", "extra trees", "decision tree", "lightgbm"])
 def test_ferritin_a_float32_step_either_side_of_each_split_falls_as_it_did_in_training(name):
     table = markers(120, width=1)

@@ -28,6 +28,7 @@ def made_up(classes, seed, rows=120, rise=4.0):
     return Dataset(x, y, np.arange(rows), np.ones(rows, bool), features, tuple("abc"[:classes]), (1,))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("written", LEARNERS, ids=str)
 def test_each_learner_finds_the_markers_and_its_graph_gives_the_same_numbers(written, classes):

@@ -54,6 +54,7 @@ def test_the_shipped_model_is_active_and_is_what_its_code_builds():
     assert (shipped.evidence, list(shipped.metrics)) == ("literature", ["summary"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ppm", [-1500, -500, 0, 500, 1500])
 @pytest.mark.parametrize("scale", [1e-6, 1, 1000])
 def test_typed_isolates_are_called_right_however_shifted_or_scaled(ppm, scale, call, cohorts):
@@ -61,6 +62,7 @@ def test_typed_isolates_are_called_right_however_shifted_or_scaled(ppm, scale, c
     assert [call(raw.mz * (1 + ppm / 1e6), raw.intensity * scale) for raw in spectra] == ["RT027", "RT027", "other"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("points", [15_000, 40_000, 100_000, 250_000])
 def test_the_call_survives_another_digitiser(points, call, cohorts):
     mz = np.linspace(2000**0.5, 20000**0.5, points) ** 2
@@ -69,6 +71,7 @@ def test_the_call_survives_another_digitiser(points, call, cohorts):
         assert call(mz, np.interp(mz, raw.mz, raw.intensity)) == label
 
 
+@pytest.mark.slow
 def test_no_other_organism_gets_a_ribotype(call, cohorts, samples):
     others = raws(cohorts / "species-spectra")
     others += [raw for folder in ("bruker", "mzml", "mzxml", "text") for raw in raws(samples / "spectra" / folder)]
@@ -111,6 +114,7 @@ def test_a_failed_or_partial_acquisition_says_what_is_wrong(call):
     assert "does not look like" in call(mz * 1.005, counts)
 
 
+@pytest.mark.slow
 def test_replicates_are_combined_and_their_disagreement_is_a_no_call(tmp_path):
     flat = Spectrum(*(values.tolist() for values in drawn([], [], 2000, 12000)))
     isolates = {"agree": ["RT181", "RT181"], "disagree": ["RT027", "other"], "one-fails": ["RT027", None]}
@@ -158,6 +162,7 @@ def test_the_plot_shows_which_markers_were_found_and_keeps_a_title_as_text():
     assert (found, words.count("no peak")) == (["m/z 4993", "m/z 6651"], 5)
 
 
+@pytest.mark.slow
 def test_the_plot_command_draws_each_spectrum_and_says_why_one_is_not_called(tmp_path):
     good = made_up_spectrum("RT027", 1)
     written(tmp_path, {"in/good.txt": columns(good.mz, good.intensity), "in/flat.txt": columns(good.mz, [0] * 9999)})

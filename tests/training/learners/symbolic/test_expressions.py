@@ -75,6 +75,7 @@ def test_simplifying_and_printing_keep_the_value_and_add_no_node(tree):
     assert eval(spell(simple, NAMES), FUNCTIONS | dict(zip(NAMES, row, strict=True))) == pytest.approx(expected)
 
 
+@pytest.mark.slow
 @settings(max_examples=600)
 @given(trees)
 def test_the_bounds_and_trends_that_are_proved_hold_everywhere(tree):

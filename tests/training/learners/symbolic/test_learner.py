@@ -92,6 +92,7 @@ def auroc(fitted, table):
     return roc_auc_score(table.y, fitted.margins(table.x)[:, 0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cohort", "planted", "least"),
     [(labs, {0, 1}, 0.78), (u_shaped, {0, 1}, 0.73), (genera, {0, 1, 2, 3}, 0.86), (interacting, {2, 7, 19}, 0.81)],
@@ -110,6 +111,7 @@ def test_the_printed_formula_keeps_to_the_node_limit(limit):
     assert limit // 2 < nodes_in(symbolic(max_nodes=limit).fit(genera(), 1).formula()) <= limit
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cohort", COHORTS)
 def test_the_printed_formula_the_graph_and_the_fit_give_one_calibrated_score(cohort):
     table, fitted = cohort(seed=3, rows=100), fitted_to(cohort)
@@ -127,10 +129,11 @@ def test_the_text_follows_a_recalibration():
     assert recalibrated(text, 2, 1.5) == "logistic(-4.5 - 1 * F) where F = a + 2 * F1; a held within 1 to 2"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cohort", COHORTS)
 @settings(max_examples=50)
 @given(data=st.data())
-def test_the_graph_is_finite_and_tame_for_any_numbers(cohort, data):
+def test_the_graph_is_finite_and_bounded_for_any_numbers(cohort, data):
     fitted = fitted_to(cohort)
     extremes = st.sampled_from([0.0, 5e-324, 1e-300, 1.0, 1.7e308, -1.7e308])
     x = data.draw(arrays(float, (4, len(cohort().features)), elements=extremes | st.floats(allow_nan=False)))
@@ -140,6 +143,7 @@ def test_the_graph_is_finite_and_tame_for_any_numbers(cohort, data):
     assert margins == pytest.approx(fitted.margins(x), abs=1e-6)
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(arrays(float, (12, 3), elements=st.floats(-1e300, 1e300) | st.floats(0, 5)), st.integers(0, 99))
 @pytest.mark.filterwarnings("error")
@@ -165,6 +169,7 @@ def steps(fitted):
     return np.diff(surface, axis=0), np.diff(surface, axis=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_a_demanded_trend_holds_even_against_the_data(seed):
     assert all(along.min() < -0.01 for along in steps(fitted_to(u_shaped)))
@@ -174,6 +179,7 @@ def test_a_demanded_trend_holds_even_against_the_data(seed):
     assert steps(symbolic(falling=["wbc"]).fit(u_shaped(seed), seed))[0].max() <= 1e-12
 
 
+@pytest.mark.slow
 def test_among_several_classes_a_trend_holds_for_the_adverse_ones():
     table = three_classes()
     raised = table.x * [2, 1, 1, 1, 1]
@@ -200,6 +206,7 @@ def test_only_the_patients_that_it_will_meet_shape_the_formula():
     assert symbolic().fit(table, 1).formula() == symbolic().fit(table.rows(table.judged), 1).formula()
 
 
+@pytest.mark.slow
 def test_the_same_seed_gives_the_same_formula_in_another_process():
     script = f"from {__name__} import *; print(fitted_to(genera).formula())"
     done = subprocess.run(
@@ -212,6 +219,7 @@ def test_the_same_seed_gives_the_same_formula_in_another_process():
     assert done.stdout.strip() == fitted_to(genera).formula(), done.stderr
 
 
+@pytest.mark.slow
 def test_the_front_grows_to_the_chosen_formula():
     [front] = fitted_to(genera).card_tables()
     sizes, _, held_out, texts = zip(*front.rows, strict=True)
@@ -220,6 +228,7 @@ def test_the_front_grows_to_the_chosen_formula():
     assert f"F = {texts[-1]};" in fitted_to(genera).formula()
 
 
+@pytest.mark.slow
 def test_with_shuffled_labels_the_front_shows_chance_where_training_flatters():
     table = genera()
     [front] = symbolic().fit(replace(table, y=np.random.default_rng(0).permutation(table.y)), 1).card_tables()
@@ -228,6 +237,7 @@ def test_with_shuffled_labels_the_front_shows_chance_where_training_flatters():
     assert held_out == pytest.approx(0.5, abs=0.08)
 
 
+@pytest.mark.slow
 def test_the_one_standard_error_rule_drops_what_does_not_hold_in_other_folds():
     random = np.random.default_rng(0)
     x = random.lognormal(size=(150, 200))

@@ -62,6 +62,7 @@ def test_a_resample_counts_each_patient_as_often_as_drawn():
     assert ranking(risk, y == 1, weights * 1.0).auroc == pytest.approx([expected])
 
 
+@pytest.mark.slow
 def test_intervals_hold_the_true_auroc_about_as_often_as_they_say():
     risk, y = patients(200_000)
     truth = reference.roc_auc_score(y, risk)
@@ -75,6 +76,7 @@ def test_more_visits_of_the_same_patients_do_not_narrow_an_interval():
     assert repeated.figures["auroc"].interval == pytest.approx(performance(risk, y).figures["auroc"].interval)
 
 
+@pytest.mark.slow
 def test_overconfident_scores_show_in_the_slope_and_calibration_undoes_them():
     risk, y = patients(5000)
     margins = 2 * np.log(risk / (1 - risk)) + 1
