@@ -44,6 +44,7 @@ def calibrated(learner, table):
 
 @each_learner
 @pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.slow
 def test_a_learner_learns_and_its_calibrated_graph_gives_the_same_scores(learner, classes):
     graph, scores = calibrated(learner, markers(classes=classes))
     new = markers(400, classes=classes, seed=1)
