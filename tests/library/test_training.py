@@ -9,12 +9,10 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
+from cdrisk import CdriskError, evaluate, score, train
 from cdrisk.cli.main import cdrisk
-from cdrisk.contracts.errors import CdriskError
-from cdrisk.contracts.risks import read_risk
-from cdrisk.library.training import evaluate, train
 from cdrisk.models.registry import Registry
-from tests.support import event, write_events
+from tests.support import event
 from tests.training.made_up import RECIPE, write_cohort
 
 ROOT = Path(__file__).parents[2]
@@ -49,14 +47,12 @@ def outcomes(site):
 
 
 @pytest.fixture(scope="module")
-def risks(model, site, outcomes):
+def risks(model, outcomes):
     events = [
         event(row.patient_id, cdiff_toxin="positive", wbc=row.wbc, creatinine=row.creatinine / 88.42)
         for row in outcomes.itertuples()
     ]
-    path = write_events(site.with_name("events.jsonl"), events)
-    lines = run("score", path, "--model", "ours", "--registry", model.registry, "--json")
-    return list(map(read_risk, lines.splitlines()))
+    return score(events, model="ours", registry=model.registry).risks
 
 
 def test_training_publishes_a_version_that_does_not_serve_yet(model):
@@ -92,10 +88,9 @@ def test_a_rule_is_published_without_figures(tmp_path):
 
 def test_risks_and_a_frame_of_outcomes_give_the_figures_of_their_cohort(model, site, risks, outcomes):
     rerun = evaluate("ours", cohort=site, registry=model.registry)
-    for frame in (outcomes, outcomes.set_index("patient_id")):
-        joined = evaluate("ours", risks=risks, outcomes=frame, registry=model.registry)
-        assert joined.counts == rerun.counts == {"mild": sum(~outcomes.outcome), "severe": sum(outcomes.outcome)}
-        assert joined.metrics["auroc"] == rerun.metrics["auroc"] > 0.7
+    joined = evaluate("ours", risks=risks, outcomes=outcomes, registry=model.registry)
+    assert joined.counts == rerun.counts == {"mild": sum(~outcomes.outcome), "severe": sum(outcomes.outcome)}
+    assert joined.metrics["auroc"] == rerun.metrics["auroc"] > 0.7
     assert round(rerun.to_pandas().set_index("figure").value["auroc"], 3) == rerun.metrics["auroc"]
 
 
@@ -121,7 +116,7 @@ def test_an_evaluation_writes_a_report_and_publishes_a_recalibrated_version(mode
         ({"cohort": "absent.toml"}, "neither a file nor a built-in recipe"),
         ({"risks": "absent.jsonl", "outcomes": pd.DataFrame()}, "absent.jsonl: No such file"),
         ({"risks": [], "outcomes": "absent.csv"}, "absent.csv: No such file"),
-        ({"risks": [], "outcomes": {"patient_id": ["A"]}}, "a path or a pandas DataFrame"),
+        ({"risks": [], "outcomes": {"patient_id": ["A"]}}, "a path or a DataFrame"),
         ({"risks": [{"score": 1}], "outcomes": pd.DataFrame()}, "risks is the path of a JSON Lines file"),
         ({"risks": [], "outcomes": pd.DataFrame({"patient_id": ["A"], "died": [1]})}, "no column outcome"),
         ({"cohort": "cdi-severity", "regstry": "x"}, "regstry: there is no such setting"),
@@ -152,7 +147,7 @@ def test_what_cannot_be_trained_is_refused_and_publishes_nothing(tmp_path, name,
 def test_without_the_training_libraries_the_error_names_the_extra(call):
     script = (
         "import sys; sys.modules.update(dict.fromkeys(['pandas', 'sklearn', 'scipy', 'onnx', 'matplotlib']))\n"
-        f"from cdrisk.library import training; training.{call}"
+        f"import cdrisk; cdrisk.{call}"
     )
     last_line = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr.splitlines()[-1]
     assert re.search(r'CdriskError: \S+ is not installed.* pip install "\.\[train\]"', last_line)

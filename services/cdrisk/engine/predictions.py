@@ -5,6 +5,7 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import Abstention
@@ -41,7 +42,9 @@ def predict(model: Model, features: Floats, batch: Sequence[Rows]) -> list[Predi
     """`features` has the rows of each case in turn."""
     scores, effects = model.run(features)
     manifest = model.manifest
-    labels = _labels(manifest, scores)  # Labels come before rounding, as they do in validation.
+    # Labels come before rounding, as they do in validation.
+    chosen = choose_labels(scores, manifest.threshold, manifest.label_costs or None)
+    labels = [manifest.labels[index] for index in chosen.tolist()]
     # Adding zero turns -0.0 into 0.0.
     scores, effects = scores.round(DECIMALS) + 0.0, effects.round(DECIMALS) + 0.0
     finite = np.isfinite(scores.sum(axis=1) + effects.sum(axis=1)).tolist()
@@ -87,14 +90,14 @@ def _largest(names: Sequence[str], features: Floats, effects: Floats) -> list[li
     return [flat[row * width : row * width + count] for row, count in enumerate(counts)]
 
 
-def _labels(manifest: Manifest, scores: Floats) -> list[str]:
-    if manifest.threshold is not None:
-        chosen = scores[:, 0] >= manifest.threshold
-    elif manifest.label_costs:
-        chosen = np.argmin(scores @ manifest.label_costs, axis=1)
-    else:
-        chosen = np.argmax(scores, axis=1)
-    return [manifest.labels[index] for index in chosen.tolist()]
+def choose_labels(
+    scores: Floats, threshold: float | None, costs: Floats | list[list[float]] | None
+) -> NDArray[np.intp]:
+    """Gives each row's place among the labels. Training judges a model by this same rule."""
+    if threshold is not None:
+        return (scores[:, 0] >= threshold).astype(np.intp)
+    chosen: NDArray[np.intp] = np.argmax(scores, axis=1) if costs is None else np.argmin(scores @ costs, axis=1)
+    return chosen
 
 
 def _abstention(

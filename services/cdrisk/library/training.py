@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,24 +15,27 @@ from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.risks import Risk
 from cdrisk.contracts.settings import Settings, load_settings
 from cdrisk.formats.source import Source
+from cdrisk.formats.tables.frames import frame_source, is_frame
 from cdrisk.library.training_results import EvaluatedModel as EvaluatedModel
 from cdrisk.library.training_results import PublishedModel as PublishedModel
 from cdrisk.models.registry import GRAPH, Registry
 from cdrisk.training.base.progress import Progress, no_progress
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from cdrisk.library.inputs import Frame
+
+AnyPath = str | PathLike[str]
 
 
 def train(
-    recipe: str | Path,
+    recipe: AnyPath,
     *,
-    cohorts: str | Path | None = None,
-    registry: str | Path | None = None,
+    cohorts: AnyPath | None = None,
+    registry: AnyPath | None = None,
     quick: bool = False,
     jobs: int | None = None,
     promote: bool = False,
-    config: str | Path | None = None,
+    config: AnyPath | None = None,
     progress: Progress = no_progress,
     on_warning: Callable[[str], None] = lambda message: None,
     **settings: Any,
@@ -52,7 +56,7 @@ def train(
         if recipe in RULES:
             published = PublishedModel(RULES[str(recipe)](store), store.root)
         else:
-            loaded = load_recipe(recipe)
+            loaded = load_recipe(fspath(recipe))
             if promote and loaded.cohort.is_synthetic:
                 raise CdriskError("A model of synthetic data cannot be promoted. Leave out --promote.")
             if jobs is not None and jobs < 1:
@@ -69,13 +73,13 @@ def train(
 def evaluate(
     model: str,
     *,
-    cohort: str | Path | None = None,
-    cohorts: str | Path | None = None,
-    risks: str | Path | Iterable[Risk] | None = None,
-    outcomes: str | Path | pd.DataFrame | None = None,
+    cohort: AnyPath | None = None,
+    cohorts: AnyPath | None = None,
+    risks: AnyPath | Iterable[Risk] | None = None,
+    outcomes: AnyPath | Frame | None = None,
     consecutive: bool = False,
-    registry: str | Path | None = None,
-    config: str | Path | None = None,
+    registry: AnyPath | None = None,
+    config: AnyPath | None = None,
     **settings: Any,
 ) -> EvaluatedModel:
     """Validate a published model, named as `NAME` or `NAME@VERSION`, on a site's own patients.
@@ -100,7 +104,7 @@ def evaluate(
             recipe = load_recipe(str(cohort))
             found = evaluate_on_cohort(loaded, is_index(graph), recipe, load_cohort(recipe, _path(cohorts), site))
         else:
-            given = read_risks(Path(risks)) if isinstance(risks, str | Path) else _checked(risks)
+            given = read_risks(Path(risks)) if isinstance(risks, str | PathLike) else _checked(risks)
             found = evaluate_risks(loaded.manifest, is_index(graph), given, _outcomes_source(outcomes), consecutive)
         return EvaluatedModel(found, graph, store)
 
@@ -115,12 +119,12 @@ def _clear_errors() -> Iterator[None]:
         raise CdriskError(f"{error.filename}: {error.strerror}" if error.filename else str(error)) from None
 
 
-def _open(config: str | Path | None, registry: str | Path | None, given: dict[str, Any]) -> tuple[Settings, Registry]:
+def _open(config: AnyPath | None, registry: AnyPath | None, given: dict[str, Any]) -> tuple[Settings, Registry]:
     settings = load_settings(_path(config), registry=registry, **given)
     return settings, Registry(settings.registry)
 
 
-def _path(path: str | Path | None) -> Path | None:
+def _path(path: AnyPath | None) -> Path | None:
     return None if path is None else Path(path)
 
 
@@ -131,15 +135,11 @@ def _checked(risks: Iterable[Risk]) -> Iterator[Risk]:
         yield risk
 
 
-def _outcomes_source(outcomes: str | Path | pd.DataFrame) -> Source:
-    import pandas as pd
-
+def _outcomes_source(outcomes: object) -> Source:
     from cdrisk.training.cohorts.table_file import source_of
 
-    if isinstance(outcomes, str | Path):
+    if isinstance(outcomes, str | PathLike):
         return source_of(Path(outcomes))
-    if not isinstance(outcomes, pd.DataFrame):
-        raise CdriskError(f"outcomes is a path or a pandas DataFrame, and not a {type(outcomes).__name__}.")
-    # An index with a name of its own, such as patient_id, counts as a column.
-    has_index = any(name is not None and name not in outcomes.columns for name in outcomes.index.names)
-    return Source(outcomes.to_csv(index=has_index).encode(), "the outcomes")
+    if not is_frame(outcomes):
+        raise CdriskError(f"outcomes is a path or a DataFrame, and not a {type(outcomes).__name__}.")
+    return frame_source(outcomes, "the outcomes")

@@ -2,10 +2,12 @@ import json
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 from scipy.special import logit
 
+from cdrisk import evaluate
 from cdrisk.cli.main import cdrisk
 from cdrisk.training.recipes.loading import load_cohort
 from cdrisk.training.recipes.recipe import load_recipe
@@ -129,3 +131,24 @@ def test_an_outcome_that_is_no_label_is_refused_by_line(emitted, run):
     _, risks, outcomes = emitted
     outcomes.write_text("patient_id,outcome\nS1-000,yes\nS1-001,maybe\n")
     assert "line 3: the outcome must be" in run("evaluate", "ours", "--risks", risks, "--outcomes", outcomes).stderr
+
+
+def test_replicates_count_by_their_mean_score_as_in_serving(tmp_path):
+    site = write_cohort(tmp_path / "site", seed=1)
+    edit(site, "consecutive = true", 'consecutive = true\nreplicates_of = "specimen"')
+    edit_samples(site.parent, lambda samples: samples.assign(specimen=samples.sample_id))
+    originals = pd.read_csv(site.with_name("samples.csv"))
+    repeats = originals.assign(sample_id=originals.sample_id + "b", wbc=originals.wbc * 1.2)
+    figures = []
+    for order in ([originals, repeats], [repeats, originals]):
+        pd.concat(order).to_csv(site.with_name("samples.csv"), index=False)
+        figures.append(evaluate("cdi-severity-formula", cohort=site).metrics)
+    assert figures[0] == figures[1]
+
+
+def test_a_bound_is_tested_on_only_where_serving_would_decide_it(tmp_path):
+    site = write_cohort(tmp_path / "site", seed=1)
+    edit_samples(site.parent, lambda samples: samples.assign(wbc=[">150", "<2", ">12", *samples.wbc[3:]]))
+    assert evaluate("cdi-severity-formula", cohort=site).left_out == {
+        "an input that is missing or unfit for the model": 1
+    }

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import CdriskError
+from cdrisk.engine.predictions import choose_labels
 from cdrisk.training.base.arrays import Ints
 from cdrisk.training.base.metrics import counts_by_cut
 from cdrisk.training.base.section import Section
@@ -58,10 +59,7 @@ class DecisionRule:
         return cls(threshold=_threshold(decision, scores[:, 0].round(_DECIMALS), y))
 
     def __call__(self, scores: Floats) -> Ints:
-        if self.threshold is not None:
-            return (scores[:, 0] >= self.threshold).astype(np.intp)
-        calls: Ints = np.argmax(scores if self.costs is None else -scores @ self.costs, axis=1)
-        return calls
+        return choose_labels(scores, self.threshold, self.costs)
 
 
 def cost_matrix(decision: Decision, classes: tuple[str, ...]) -> Floats | None:

@@ -2,9 +2,9 @@
 
 from datetime import timedelta
 
-from cdrisk.clinical.episodes import EPISODE, LEAD_IN
 from cdrisk.clinical.labs.analytes import CREATININE, WBC
 from cdrisk.clinical.severity import HIGH_CREATININE, HIGH_WBC
+from cdrisk.clinical.spans import EPISODE, LEAD_IN
 from cdrisk.contracts.inputs import LabInput
 from cdrisk.contracts.manifest import GoldenRow, Manifest
 from cdrisk.models.registry import CARD, Registry

@@ -9,12 +9,15 @@ from pydantic import BeforeValidator, Field, FiniteFloat, model_validator
 
 from cdrisk.clinical.labs.catalogue import Catalogue
 from cdrisk.clinical.labs.units import unit_key
+from cdrisk.clinical.picks import Pick
 from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import CdriskError, Refused
 from cdrisk.contracts.inputs import LabInput
 from cdrisk.contracts.manifest import AnyInput
+from cdrisk.contracts.observations import UNDATED, Observation
 from cdrisk.contracts.site import Analyte
 from cdrisk.formats.tables.analyte_names import find_analyte
+from cdrisk.inputs.lab import Lab
 from cdrisk.training.base.arrays import Ints
 from cdrisk.training.base.dataset import Feature
 from cdrisk.training.base.section import Section
@@ -25,7 +28,7 @@ from cdrisk.training.cohorts.table_file import TableFile, text_key
 _ERRORS_SHOWN = 10
 
 
-class Column(Section):
+class AnalyteColumn(Section):
     unit: str
     column: str | None = None
 
@@ -38,7 +41,7 @@ class MarkersSection(InputSection):
     kind = "lab"
 
     file: str | None = Field(default=None, description="Default: the table of samples.")
-    analytes: dict[str, Annotated[Column, BeforeValidator(_column)]] = Field(default={})
+    analytes: dict[str, Annotated[AnalyteColumn, BeforeValidator(_column)]] = Field(default={})
     unit: str | None = Field(default=None, description="Take every column of `file`, outside the catalogue.")
     floors: dict[str, FiniteFloat] = Field(default={}, description="Lower values score as these. In canonical units.")
     pick: Literal["peak", "nearest"] = "nearest"
@@ -59,28 +62,34 @@ class MarkersSection(InputSection):
         columns, catalogue = self.analytes, Catalogue(samples.site)
         if self.unit:
             names = [name.lower() for name in table.header if text_key(name) != text_key(samples.id_column)]
-            columns = dict.fromkeys(names, Column(unit=self.unit))
+            columns = dict.fromkeys(names, AnalyteColumn(unit=self.unit))
             extra = dict.fromkeys(names, Analyte(unit=self.unit, low=-1e9))
             catalogue = Catalogue(samples.site.model_copy(update={"analytes": extra}))
-        values, bounded, errors = {}, {}, []
+        results: dict[str, list[Observation | None]] = {}
+        errors = []
         for written, column in columns.items():
             name = catalogue.named(written)
             if name is None or catalogue.analytes[name].unit is None:
                 raise CdriskError(f"{written} is not a measured analyte. Add it to the setting analytes.")
             cells = table.column(column.column or _heading(table, written, name, column.unit, catalogue))
-            values[name], bounded[name] = np.full(len(rows), np.nan), np.zeros(len(rows), bool)
+            results[name] = [None] * len(rows)
             for sample, row in enumerate(rows):
                 if row is not None and cells[row] != "":
                     value, unit = table.value(row, cells[row])
                     try:
-                        values[name][sample], comparator = catalogue.read(name, value, unit or column.unit)
-                        bounded[name][sample] = comparator is not None
+                        results[name][sample] = _result(catalogue, name, value, unit or column.unit)
                     except Refused as refused:
                         errors.append(f"{table.where(row)}: {refused.refusal.message}.")
         if errors:
             more = [f"And {len(errors) - _ERRORS_SHOWN} more."] if len(errors) > _ERRORS_SHOWN else []
             raise CdriskError("\n".join(errors[:_ERRORS_SHOWN] + more))
-        return Markers(self, catalogue, pd.DataFrame(values), pd.DataFrame(bounded))
+        return Markers(self, catalogue, results)
+
+
+def _result(catalogue: Catalogue, analyte: str, value: str, unit: str) -> Observation:
+    number, comparator = catalogue.read(analyte, value, unit)
+    charted_unit = catalogue.analytes[analyte].unit
+    return Observation(analyte, "", UNDATED, "", value=number, comparator=comparator, unit=charted_unit)
 
 
 def _heading(table: TableFile, written: str, name: str, unit: str, catalogue: Catalogue) -> str:
@@ -97,37 +106,43 @@ def _heading(table: TableFile, written: str, name: str, unit: str, catalogue: Ca
 
 
 class Markers(Measurements):
-    """`values` are in canonical units, NaN where missing. Where `censored`, the value is the assay's limit."""
-
     def __init__(
-        self, section: MarkersSection, catalogue: Catalogue, values: pd.DataFrame, censored: pd.DataFrame
+        self, section: MarkersSection, catalogue: Catalogue, results: dict[str, list[Observation | None]]
     ) -> None:
-        self.section, self.analytes, self.values, self.censored = section, catalogue.analytes, values, censored
+        self.section, self.analytes, self._results = section, catalogue.analytes, results
+        values = {name: [one.value if one else np.nan for one in column] for name, column in results.items()}
+        self.values = pd.DataFrame(values, dtype=float)
+        """They are in canonical units, with a bound at its limit and NaN for a gap."""
+        self._columns: dict[LabInput, Floats] = {}
         self._floors = {catalogue.named(written): floor for written, floor in section.floors.items()}
-        gaps = values.isna().to_numpy()
-        self.why_unusable = [f"no {values.columns[row.argmax()]}" if row.any() else None for row in gaps]
+        gaps = self.values.isna().to_numpy()
+        self.why_unusable = [f"no {self.values.columns[row.argmax()]}" if row.any() else None for row in gaps]
 
     def declare(self, rows: Ints, y: Ints) -> list[AnyInput]:
-        censored = self.censored.to_numpy()[rows].any(axis=0)
         return [
             LabInput(
                 analyte=name,
                 unit=str(self.analytes[name].unit),
-                censored="limit" if is_censored else "abstain",
+                censored="limit" if _has_bound(column, rows) else "abstain",
                 **self.section.model_dump(include={"pick", "hours_before", "hours_after"}),
             )
-            for name, is_censored in zip(self.values.columns, censored, strict=True)
+            for name, column in self._results.items()
         ]
 
     def matrix(self, specs: Sequence[AnyInput]) -> Floats:
-        columns = []
-        for spec in specs:
-            assert isinstance(spec, LabInput)
-            if spec.analyte not in self.values or spec.unit != self.analytes[spec.analyte].unit:
-                raise CdriskError(f"The model needs {spec.analyte} in {spec.unit}: add it to inputs.markers.")
-            unusable = self.censored[spec.analyte].to_numpy() & (spec.censored == "abstain")
-            columns.append(np.where(unusable, np.nan, self.values[spec.analyte]))
-        return np.column_stack(columns)
+        return np.column_stack(list(map(self._column, specs)))
+
+    def _column(self, spec: AnyInput) -> Floats:
+        """A sample has a feature only where serving would run the model on one known value."""
+        assert isinstance(spec, LabInput)
+        if spec.analyte not in self._results or spec.unit != self.analytes[spec.analyte].unit:
+            raise CdriskError(f"The model needs {spec.analyte} in {spec.unit}: add it to inputs.markers.")
+        if spec not in self._columns:
+            picks = [Pick((one,) if one else ()) for one in self._results[spec.analyte]]
+            values, rows = Lab(spec, is_monotone=False).read(picks)
+            unknown = {sample for sample, one in rows.items() if one.missing or one.unknown}
+            self._columns[spec] = np.array([np.nan if n in unknown else one[0] for n, one in enumerate(values)])
+        return self._columns[spec]
 
     def features(self, specs: Sequence[AnyInput]) -> list[Feature]:
         names = [name for spec in specs for name in spec.features]
@@ -137,6 +152,10 @@ class Markers(Measurements):
             )
             for name in names
         ]
+
+
+def _has_bound(results: list[Observation | None], rows: Ints) -> bool:
+    return any(one.comparator for row in rows.tolist() if (one := results[row]))
 
 
 SECTION = MarkersSection

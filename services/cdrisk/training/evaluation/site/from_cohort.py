@@ -29,11 +29,11 @@ def evaluate_on_cohort(model: Model, is_index: bool, recipe: Recipe, cohort: Coh
         if np.isfinite(x[row]).all():
             replicate_sets[cohort.replicate_sets[row]].append(row)
     left_out = Counter({"no label": len(cohort.y) - len(cohort.labelled)})
-    left_out["an input that is missing or unfit for the model"] = len(set(cohort.replicate_sets[wanted])) - len(
-        replicate_sets
-    )
+    asked = len(set(cohort.replicate_sets[wanted]))
+    left_out["an input that is missing or unfit for the model"] = asked - len(replicate_sets)
     features, answers = x[[row for rows in replicate_sets.values() for row in rows]], []
-    found = predict(model, features, [Rows(len(rows)) for rows in replicate_sets.values()]) if replicate_sets else []
+    batch = [Rows(readings=len(rows), are_replicates=True) for rows in replicate_sets.values()]
+    found = predict(model, features, batch) if batch else []
     for rows, prediction in zip(replicate_sets.values(), found, strict=True):
         if isinstance(prediction, Abstention):
             left_out["no call"] += 1
