@@ -16,7 +16,6 @@ from cdrisk.training.cohorts.samples import Samples
 class Measurements(ABC):
     """This holds one input of a whole cohort, in the order of its samples."""
 
-    learns_from_labels: ClassVar[bool] = False
     why_unusable: list[str | None]
     """For each sample, it says why no model could use the input. It names no patient."""
 

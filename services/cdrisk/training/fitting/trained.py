@@ -9,7 +9,6 @@ from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.manifest import AnyInput
 from cdrisk.training.base.arrays import Ints
 from cdrisk.training.base.dataset import Dataset
-from cdrisk.training.base.splits import INNER_FOLDS
 from cdrisk.training.cohorts.cohort import Cohort
 from cdrisk.training.fitting.calibration import Calibration
 from cdrisk.training.fitting.decision import Decision, DecisionRule
@@ -47,10 +46,7 @@ class TrainedModel:
         """`specs` were declared from the same rows."""
         dataset = dataset_of(cohort, specs).rows(rows)
         fitted = fit(learner, dataset, seed)
-        if any(measurements.learns_from_labels for measurements in cohort.inputs.values()):
-            held_out = _held_out_declaring_afresh(learner, cohort, rows, dataset, seed)
-        else:
-            held_out = held_out_margins(learner, dataset, seed, fitted)
+        held_out = held_out_margins(learner, dataset, seed, fitted)
         known = dataset.judged & np.isfinite(held_out).all(axis=1)
         held_out, y = held_out[known], dataset.y[known]
         calibration = None if fitted.is_index else Calibration.fit(held_out, y)
@@ -61,12 +57,3 @@ class TrainedModel:
         """It gives NaN where serving would abstain."""
         margins = margins_where_known(self.fitted, dataset.x, len(dataset.direction))
         return self.calibration.scores(margins) if self.calibration else margins
-
-
-def _held_out_declaring_afresh(learner: Learner, cohort: Cohort, rows: Ints, dataset: Dataset, seed: int) -> Floats:
-    """Inputs that were chosen with a row's own label would make its margins look too good."""
-    margins = np.full((len(rows), len(dataset.direction)), np.nan)
-    for train, test in dataset.folds(INNER_FOLDS, seed):
-        inner = dataset_of(cohort, declare(cohort, rows[train])).rows(rows)
-        margins[test] = margins_where_known(fit(learner, inner.rows(train), seed), inner.x[test], margins.shape[1])
-    return margins
