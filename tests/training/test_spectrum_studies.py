@@ -59,7 +59,7 @@ def test_a_lab_trains_on_its_isolates_and_the_model_types_new_ones_but_no_other_
     assert "The best discovered markers" in (tmp_path / "models/ribotype/1/card.html").read_text()
     mz, signal = drawn(np.arange(2600, 11000, 290), np.full(29, 30), 2000, 12000)
     spectra = {kind: made_up_spectrum(kind, 1000) for kind in LABELS}
-    spectra["stranger"] = charted_spectrum(Spectrum(mz.tolist(), ((signal + 20) ** 2).tolist()))
+    spectra["stranger"] = Spectrum(mz.tolist(), ((signal + 20) ** 2).tolist())
     events = write_events(tmp_path / "new", [event(name, spectrum=asdict(one)) for name, one in spectra.items()])
     *typed, stranger = json_lines(run_cdrisk("score", events, "--json", *registry).stdout)
     assert [(risk["label"], risk["alert"]) for risk in typed] == [("RT027", True), ("RT181", True), ("other", False)]
@@ -73,7 +73,7 @@ def test_training_has_the_features_of_serving_and_keeps_an_isolates_spectra_toge
     cohort = load_cohort(load_recipe("ribotype"), lab(tmp_path, 6))
     assert cohort.groups.tolist() == np.repeat(range(6), 2).tolist()
     specs = declare(cohort, cohort.labelled)["spectrum"]
-    served = spectrum_features(specs[0], made_up_spectrum("RT181", 3))
+    served = spectrum_features(specs[0], charted_spectrum(made_up_spectrum("RT181", 3)))
     assert np.array_equal(cohort.inputs["spectrum"].matrix(specs)[3], served)
     shifted = made_up_spectrum("RT181", 3)
     moved = spectrum_features(

@@ -119,7 +119,7 @@ def test_a_failed_or_partial_acquisition_says_what_is_wrong(call):
 
 @pytest.mark.slow
 def test_replicates_are_combined_and_their_disagreement_is_a_no_call(tmp_path):
-    flat = charted_spectrum(Spectrum(*(values.tolist() for values in drawn([], [], 2000, 12000))))
+    flat = Spectrum(*(values.tolist() for values in drawn([], [], 2000, 12000)))
     isolates = {"agree": ["RT181", "RT181"], "disagree": ["RT027", "other"], "one-fails": ["RT027", None]}
     events = [
         event(name, specimen_id="S", spectrum=asdict(made_up_spectrum(kind, seed) if kind else flat))
@@ -159,7 +159,7 @@ def test_any_spectrum_that_is_charted_can_be_judged_and_drawn(start, span, heigh
 
 def test_the_plot_shows_which_markers_were_found_and_keeps_a_title_as_text():
     title = '<script>alert("x")</script> & co'
-    root = ElementTree.fromstring(spectrum_svg(made_up_spectrum("other", 1), RIBOTYPE_INPUT, title))
+    root = ElementTree.fromstring(spectrum_svg(charted_spectrum(made_up_spectrum("other", 1)), RIBOTYPE_INPUT, title))
     words = [text.text for text in root.iter(f"{SVG}text")]
     assert words[0] == title
     found = [words[n - 1] for n, word in enumerate(words) if word.startswith("peak, S/N")]
