@@ -1,0 +1,1 @@
+"""This package groups aligned sequences into OTUs with OptiClust and OptiFit."""

@@ -1,0 +1,1 @@
+"""This package validates a published model on a site's own patients."""

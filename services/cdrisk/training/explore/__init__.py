@@ -1,1 +1,0 @@
-"""A report on a cohort, to read before training on it."""

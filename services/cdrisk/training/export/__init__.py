@@ -1,0 +1,1 @@
+"""This package turns a fitted model into an ONNX graph and a manifest."""

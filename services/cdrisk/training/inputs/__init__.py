@@ -1,1 +1,0 @@
-"""One module a kind of input, which names its recipe section's class `SECTION`."""

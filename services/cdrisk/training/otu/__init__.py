@@ -1,1 +1,0 @@
-"""OTUs from aligned sequences: OptiClust and OptiFit."""

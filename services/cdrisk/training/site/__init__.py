@@ -1,1 +1,0 @@
-"""A published model meets a site's own patients: validation, and recalibration."""
