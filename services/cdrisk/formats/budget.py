@@ -123,7 +123,7 @@ def checkpoint() -> None:
 def allowance_for(source: Source) -> Allowance:
     if budget := _BUDGET.get():
         return budget.allowance
-    return LOCAL if source.path else allowance_for_size(len(source.data))
+    return LOCAL if source.path or source.is_local else allowance_for_size(len(source.data))
 
 
 def allowance_for_size(size: int) -> Allowance:

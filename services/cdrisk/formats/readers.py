@@ -1,7 +1,8 @@
 """Which reader takes which bytes. Formats are told by content, so one topic can mix them."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol, cast
@@ -24,6 +25,7 @@ class Reader(Protocol):
 
 # Asked in this order, and imported only when reached: JSON and HL7 never pay for the others' libraries.
 READERS = ("hl7v2.reader", "spectra.reader", "profiles.reader", "tables.reader")
+_WHOLE_FILE_BYTES, _START_BYTES = 64 * limits.MIB, limits.MIB
 _STARTS_AS_JSON = re.compile(rb"(?:%b)?\s{0,255}[{[]" % BOM).match
 # Schema Registry puts the id of a schema, or its GUID, before each record.
 _FRAME = re.compile(rb"\x00.{4}|\x01.{16}", re.DOTALL).match
@@ -42,10 +44,27 @@ def read(source: Source, context: Context) -> Items:
 def read_path(path: Path, context: Context, given: frozenset[Path] = frozenset()) -> Items:
     if path.is_dir():
         return read(Source(b"", path.name, path, given), context)
-    if path.stat().st_size > limits.FILE_BYTES:
+    if (size := path.stat().st_size) > limits.FILE_BYTES:
         message = f"the file is over {limits.FILE_BYTES:,} bytes: split it"
         return iter([Refusal(reason=Reason.TOO_LARGE, message=message)])
-    return read(Source(path.read_bytes(), path.name, path, given), context)
+    start = _start_of_results(path, context) if size > _WHOLE_FILE_BYTES else None
+    return read(start or Source(path.read_bytes(), path.name, path, given), context)
+
+
+def _start_of_results(path: Path, context: Context) -> Source | None:
+    """A text table of results is the one format that can be read without holding its whole file."""
+    from cdrisk.formats.tables.blocks import FileStart
+    from cdrisk.formats.tables.grid import grids_if_any
+
+    with path.open("rb") as file:
+        data = file.read(_START_BYTES).rpartition(b"\n")[0]
+    start = Source(data, path.name, path, encoding=context.site.encoding)
+    # Where the start is refused, the whole file is read, and gives its own refusal if it has one.
+    with suppress(Refused):
+        if not _STARTS_AS_JSON(data) and _reader_of(start) is _module("tables.reader"):
+            start = FileStart(data, path.name, path, encoding=context.site.encoding)
+            return start if grids_if_any(start) else None
+    return None
 
 
 def read_document(document: Any, where: str, source: Source, context: Context) -> Iterable[Item]:
@@ -71,9 +90,8 @@ def _read(source: Source, context: Context) -> Items:
     source.encoding = context.site.encoding
     if not source.data.removeprefix(BOM).strip() and not (source.path and source.path.is_dir()):
         raise Refused(Reason.EMPTY, "there is nothing to read")
-    for reader in _readers():
-        if reader.recognises(source):
-            return reader.read(source, context)
+    if reader := _reader_of(source):
+        return reader.read(source, context)
     if b'\n{"' in source.data:
         return _read_json(source, context)
     if frame:
@@ -89,8 +107,8 @@ def _read_json(source: Source, context: Context) -> Items:
         yield from read_document(item[1], item[0], source, context) if isinstance(item, tuple) else (item,)
 
 
-def _readers() -> Iterator[Reader]:
-    return (_module(name) for name in READERS)
+def _reader_of(source: Source) -> Reader | None:
+    return next((reader for reader in map(_module, READERS) if reader.recognises(source)), None)
 
 
 def _module(name: str) -> Any:

@@ -63,14 +63,21 @@ class Source:
     given: frozenset[Path] = frozenset()
     """All the local files that were given together with this one."""
     encoding: str = "utf-8"
+    is_local: bool = False
+    """The caller made these bytes in this process, so they have the limits of a local file."""
 
     @cached_property
     def text(self) -> str:
         try:
             return self.data.decode(self.encoding).removeprefix("\ufeff")
         except UnicodeDecodeError as error:
-            message = f"byte {error.start} is not {self.encoding.upper()}: save it so, or change the setting encoding"
-            raise Refused(Reason.NOT_UTF8, message) from None
+            raise not_text(error.start, self.encoding) from None
+
+
+def not_text(byte: int, encoding: str) -> Refused:
+    return Refused(
+        Reason.NOT_UTF8, f"byte {byte} is not {encoding.upper()}: save it so, or change the setting encoding"
+    )
 
 
 class Found(NamedTuple):

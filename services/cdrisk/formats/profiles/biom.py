@@ -1,23 +1,15 @@
-"""BIOM 1 (JSON) and BIOM 2 (HDF5)."""
+"""Reads BIOM 1, which is JSON, and BIOM 2, which is HDF5."""
 
-import subprocess
-import sys
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cdrisk.contracts import limits
 from cdrisk.formats.budget import Allowance
 from cdrisk.formats.json_text import BOM, parse_json
 from cdrisk.formats.profiles.table import ProfileTable
-from cdrisk.formats.tables.packing import opening
+from cdrisk.formats.tables.packing import convert_in_child, opening
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
-_TOO_LARGE = 3
-SECONDS = 10
-# The child process needs this much room, however small the table.
-_CHILD_BYTES = 32 * limits.MIB
 
 
 def is_biom(data: bytes) -> bool:
@@ -26,7 +18,9 @@ def is_biom(data: bytes) -> bool:
 
 
 def read_biom(data: bytes, allowance: Allowance) -> ProfileTable:
-    document = parse_json(_as_json(data, allowance) if data.startswith(_HDF5) else data.removeprefix(BOM), allowance)
+    if data.startswith(_HDF5):
+        data = convert_in_child("profiles.hdf5", data, allowance, "BIOM 2 table")
+    document = parse_json(data.removeprefix(BOM), allowance)
     # A sum that is not finite is refused with its sample.
     with opening("BIOM table"), np.errstate(all="ignore"):
         samples, features = ([str(item["id"]) for item in document[axis]] for axis in ("columns", "rows"))
@@ -49,15 +43,3 @@ def read_biom(data: bytes, allowance: Allowance) -> ProfileTable:
 def _lineage(metadata: dict[str, Any]) -> str:
     lineage = metadata.get("taxonomy") or metadata.get("Taxon") or ""
     return lineage if isinstance(lineage, str) else ";".join(rank or "" for rank in lineage)
-
-
-def _as_json(data: bytes, allowance: Allowance) -> bytes:
-    allowance.check("unpacked", _CHILD_BYTES)
-    # -P keeps this folder, and the current one, off the module path.
-    command = [sys.executable, "-P", str(Path(__file__).with_name("hdf5.py")), str(allowance.unpacked)]
-    with opening("BIOM 2 table"):
-        done = subprocess.run(command, input=data, capture_output=True, timeout=SECONDS + len(data) / limits.MIB)
-        if done.returncode == _TOO_LARGE:
-            allowance.check("unpacked", allowance.unpacked + 1)
-        done.check_returncode()
-    return done.stdout

@@ -1,20 +1,20 @@
-"""BIOM 2 on stdin to BIOM 1 on stdout. It runs apart, as a damaged file can hang or crash the HDF5 library."""
+"""This child process turns BIOM 2 into BIOM 1."""
 
 import io
 import sys
-from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
 import orjson
 
-TOO_LARGE = 3
+from cdrisk.formats.tables.child import TOO_LARGE, serve
+
 _BYTES_PER_ENTRY = 32
 _MEMORY_PER_BYTE = 6
 
 
-def convert(data: bytes, allowance: int) -> dict[str, Any]:
+def _as_biom_1(data: bytes, most: int) -> dict[str, Any]:
     file = h5py.File(io.BytesIO(data))
 
     def read(path: str) -> Any:
@@ -26,7 +26,7 @@ def convert(data: bytes, allowance: int) -> dict[str, Any]:
             node = node[name]
         if node.external or node.is_virtual:
             return None
-        if max(node.nbytes, node.size * _BYTES_PER_ENTRY) > allowance:
+        if max(node.nbytes, node.size * _BYTES_PER_ENTRY) > most:
             sys.exit(TOO_LARGE)
         return node.asstr("utf-8")[()].tolist() if h5py.check_string_dtype(node.dtype) else node[()]
 
@@ -47,28 +47,12 @@ def convert(data: bytes, allowance: int) -> dict[str, Any]:
     }
 
 
-def _cap_memory(more: int) -> None:
-    """Strings and compressed chunks state no size that could be checked before they are read."""
-    if sys.platform == "linux":
-        import resource
-
-        used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
-        soft, hard = resource.getrlimit(resource.RLIMIT_AS)
-        if soft == resource.RLIM_INFINITY or used + more < soft:
-            resource.setrlimit(resource.RLIMIT_AS, (used + more, hard))
-
-
-def main(allowance: int) -> None:
-    data = sys.stdin.buffer.read()
-    _cap_memory(_MEMORY_PER_BYTE * allowance)
-    try:
-        text = orjson.dumps(convert(data, allowance), option=orjson.OPT_SERIALIZE_NUMPY)
-    except MemoryError:
-        sys.exit(TOO_LARGE)
-    if len(text) > allowance:
+def convert(data: bytes, most: int) -> None:
+    text = orjson.dumps(_as_biom_1(data, most), option=orjson.OPT_SERIALIZE_NUMPY)
+    if len(text) > most:
         sys.exit(TOO_LARGE)
     sys.stdout.buffer.write(text)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]))
+    serve(convert, lambda most: _MEMORY_PER_BYTE * most)

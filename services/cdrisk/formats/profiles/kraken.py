@@ -1,15 +1,14 @@
-"""The reports of Kraken 1 and 2, Bracken's in the same layout, and KrakenUniq's."""
+"""Reads the reports of Kraken 1 and 2 and KrakenUniq, and those that Bracken writes in their layout."""
 
 import re
 
 import numpy as np
 
 from cdrisk.contracts.errors import Reason, Refused
-from cdrisk.formats.budget import Allowance
 from cdrisk.formats.profiles.table import ProfileTable
 from cdrisk.formats.tables.sheets import Sheet
 
-# Percent, reads in the clade, reads of its own, any figures on k-mers, rank and id, indented name.
+# A row has the percent, the clade's reads, its own reads, any figures on k-mers, rank and id, and an indented name.
 # Kraken writes a letter for the rank and then the id. KrakenUniq writes the id and then the rank in words.
 _ROW = re.compile(
     r" *[\d.e+-]+\t\d+\t(?P<reads>\d{1,15})\t(?:(?:[\d.e+-]+|NA|-?nan)\t){0,6}"
@@ -20,15 +19,15 @@ _RANKS = {name: word[0] for word in _WORDS for name in (word, word[0].upper())} 
 
 
 def is_report(sheet: Sheet) -> bool:
-    return any(_ROW.fullmatch(record) for record in sheet.records[:10])
+    return any(_ROW.fullmatch(record) for record in sheet.head[:10])
 
 
-def read_report(sheet: Sheet, allowance: Allowance) -> ProfileTable:
+def read_report(sheet: Sheet) -> ProfileTable:
     """Takes each taxon's own reads, so that none is counted again in the clades above it."""
     lineages: list[str] = []
     reads, size = [], 0
     above: list[tuple[int, dict[str, str]]] = [(-1, {})]
-    for line, record in zip(sheet.lines, sheet.records, strict=True):
+    for line, record in zip(*sheet.whole, strict=True):
         if not (row := _ROW.fullmatch(record)):
             if not lineages and not record.lstrip()[:1].isdigit():
                 continue
@@ -42,6 +41,6 @@ def read_report(sheet: Sheet, allowance: Allowance) -> ProfileTable:
         above.append((depth, ranks))
         lineages.append(";".join(f"{rank}__{name}" for rank, name in ranks.items()) or "unclassified")
         # Each row repeats the names above it.
-        allowance.check("unpacked", size := size + len(lineages[-1]))
+        sheet.allowance.check("unpacked", size := size + len(lineages[-1]))
         reads.append(float(row["reads"]))
     return ProfileTable([""], lineages, np.array([reads]), lineages, "kraken")

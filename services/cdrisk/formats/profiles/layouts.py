@@ -9,16 +9,17 @@ import numpy as np
 
 from cdrisk.contracts.errors import Reason, Refused
 from cdrisk.formats.profiles import kraken, metaphlan
+from cdrisk.formats.profiles.amounts import read_amounts
 from cdrisk.formats.profiles.lineages import lineage_reader, rank_columns
 from cdrisk.formats.profiles.names import are_feature_ids, are_taxa, is_taxon
 from cdrisk.formats.profiles.table import ProfileTable
 from cdrisk.formats.tables.analyte_names import names_analyte
 from cdrisk.formats.tables.columns import find_roles, key, role_of
-from cdrisk.formats.tables.grid import TOTALS, Grid
+from cdrisk.formats.tables.grid import TOTALS, Grid, NarrowGrid
 from cdrisk.formats.tables.numbers import is_number
+from cdrisk.formats.tables.values import is_missing
 
 _LOOK, _LOOK_CELLS = 50, 200_000
-_LOST = re.compile(r"n/?a|nan|null|-|#\S+", re.IGNORECASE)
 # mothur names this column after the kind of feature that it counts.
 _FEATURE_COUNT = re.compile(r"num[ _]?(?:otu|asv|phylo|phylotype)s", re.IGNORECASE)
 _REFERENCE = re.compile(r"ref-[0-9a-f]{16}")
@@ -39,13 +40,13 @@ _NOT_AMOUNTS = TOTALS | {
 def layout_of(grid: Grid) -> Callable[[], ProfileTable] | None:
     """What reads this table, if it holds profiles. Only its first rows are looked at."""
     if kraken.is_report(grid.sheet):
-        return partial(kraken.read_report, grid.sheet, grid.allowance)
+        return partial(kraken.read_report, grid.sheet)
     # A row labelled ASV looks more like a header than mothur's own does, so that is looked for above it too.
-    for top, record in enumerate(grid.sheet.records[: len(grid.preamble) + 1]):
+    for top, record in enumerate(grid.sheet.head[: grid.top + 1]):
         if _is_shared_header(grid.sheet.cells(record)[:5]):
-            return partial(_mothur, Grid(grid.sheet, grid.allowance, top))
+            return partial(_mothur, Grid(grid.sheet, top))
     if len(grid.header) == 2 and is_number(grid.header[1]) and is_taxon(grid.header[0]):
-        grid = Grid(grid.sheet, grid.allowance, top=-1)
+        grid = Grid(grid.sheet, top=-1)
         grid.header = ["taxon", "abundance"]
     amounts = _amount_columns(grid)
     names = [grid.header[n] for n in amounts]
@@ -61,7 +62,7 @@ def layout_of(grid: Grid) -> Callable[[], ProfileTable] | None:
     amount = grid.find(*_AMOUNTS)
     if amount is not None and roles & {"sample", "specimen_id"} and grid.find("#SampleID") != column:
         return partial(_long, grid, column, amount)
-    if roles & {"patient_id", "collected_at"} or not len(grid):
+    if roles & {"patient_id", "collected_at"} or not grid.has_rows:
         return None
     amounts = [amount] if amount is not None else [n for n in amounts if n != column]
     return partial(_samples_as_columns, grid, column, amounts, amount is not None) if amounts else None
@@ -72,7 +73,7 @@ def _is_shared_header(names: list[str]) -> bool:
 
 
 def _head(grid: Grid) -> list[list[str]]:
-    return list(grid.sound_rows(min(_LOOK, _LOOK_CELLS // len(grid.header) + 1)))
+    return grid.first_rows(min(_LOOK, _LOOK_CELLS // len(grid.header) + 1))
 
 
 def _amount_columns(grid: Grid) -> list[int]:
@@ -84,10 +85,15 @@ def _amount_columns(grid: Grid) -> list[int]:
         if _holds_amounts(name)
         and (
             any(is_number(row[n]) for row in head)
-            or all(_LOST.fullmatch(row[n]) for row in head)
+            or all(_stands_for_a_number(row[n]) for row in head)
             or (not any(row[n] for row in head) and (are_taxa([name]) or are_feature_ids([name])))
         )
     ]
+
+
+def _stands_for_a_number(cell: str) -> bool:
+    """A mark such as NA or a spreadsheet's #REF! does. Words such as "not done" describe a sample instead."""
+    return len(cell.split()) == 1 and (is_missing(cell) or (cell.startswith("#") and len(cell) > 1))
 
 
 def _holds_amounts(name: str) -> bool:
@@ -107,7 +113,7 @@ def _feature_column(grid: Grid) -> int | None:
     named = (n for n, cells in texts.items() if are_feature_ids(cells))
     marked = (n for n in texts if roles[n] == "lineage")
     # Sorted names may not reach a known genus in the first rows, so whole columns are searched.
-    looked = (n for n in list(texts)[:10] if are_taxa(grid.column(n)))
+    looked = (n for n in list(texts)[:10] if are_taxa(grid.distinct(n)))
     return next((column for columns in (named, marked, looked) for column in columns), None)
 
 
@@ -117,20 +123,20 @@ def _samples_as_rows(grid: Grid, columns: list[int]) -> ProfileTable:
     if not columns:
         raise Refused(Reason.EMPTY, "the profile table has no abundances")
     column = next((roles[role] for role in ("sample", "specimen_id", "patient_id") if role in roles), None)
-    others = sorted(set(range(len(grid.header))) - set(columns))
+    amounts, doubts, cells = read_amounts(grid, columns)
+    others = list(cells)
     if column is None:
         column = grid.find("id", "index", "name", "group")
     if column is None and others:
-        column = others[0] if any(grid.column(others[0])) or len(others) == 1 else others[1]
+        column = others[0] if any(cells[others[0]]) or len(others) == 1 else others[1]
     if column is None and len(grid) > 1:
         raise Refused(Reason.NO_PATIENT, "the profile table names no samples: add a column sample_id")
-    amounts, doubts = grid.numbers(columns)
     table = ProfileTable(
-        [""] if column is None else grid.column(column),
+        [""] if column is None else cells.get(column) or grid.column(column),
         [grid.header[n] for n in columns],
         amounts,
         problems={row: refusal for row, _, refusal in doubts},
-        grid=grid,
+        grid=NarrowGrid(grid, cells, {row for row, _, _ in doubts}),
         ignored=[grid.header[n] for n in others if n != column and _holds_amounts(grid.header[n])],
     )
     for row, problem in table.problems.items():
@@ -150,7 +156,7 @@ def _mothur(grid: Grid) -> ProfileTable:
             raise Refused(Reason.AMBIGUOUS, "the shared file has several labels: keep the rows of one")
         rows = [row for row, label in enumerate(labels) if label == "0.03"]
         grid = grid.only(rows)
-        grid.header = grid.header[: len(grid.sheet.cells(grid.sheet.records[-1]))]
+        grid.header = grid.header[: len(grid.sheet.cells(grid.sheet.whole.texts[-1]))]
     grid.header = ["sample_id" if key(name) == "group" else name for name in grid.header]
     table = _samples_as_rows(grid, _amount_columns(grid))
     table.method = "16s"
@@ -166,7 +172,7 @@ def _samples_as_columns(grid: Grid, column: int, columns: list[int], unnamed: bo
     if unnamed:
         samples = [metaphlan.named_sample(grid)]
     _check_once(samples, "sample")
-    amounts, doubts = grid.numbers(columns)
+    amounts, doubts, _ = read_amounts(grid, columns)
     features, lineages = _features(grid, column)
     used = {column, *columns, *rank_columns(grid).values()}
     if unnamed and len(set(features)) < len(features):
@@ -183,7 +189,7 @@ def _samples_as_columns(grid: Grid, column: int, columns: list[int], unnamed: bo
 
 
 def _long(grid: Grid, column: int, amount: int) -> ProfileTable:
-    values, doubts = grid.numbers([amount])
+    values, doubts, _ = read_amounts(grid, [amount])
     features, lineages = _features(grid, column)
     roles = find_roles(grid.header)
     names = grid.column(roles["sample" if "sample" in roles else "specimen_id"])

@@ -29,7 +29,7 @@ def read_lineages(source: Source) -> dict[str, str]:
     """Raises Refused."""
     grid = read_grid(unwrapped(source))
     if len(grid.header) > 1 and are_taxa(grid.header[1:2]):
-        grid = Grid(grid.sheet, grid.allowance, top=-1)
+        grid = Grid(grid.sheet, top=-1)
         grid.header[1] = "taxonomy"
     if not (lineage_of := lineage_reader(grid)):
         message = "the taxonomy needs a column of ids, and one named Taxon or Taxonomy or one for each rank"

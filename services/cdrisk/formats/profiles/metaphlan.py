@@ -19,7 +19,7 @@ _ONE_RANK = re.compile(r"([kpcofgs])__[^;|]+")
 
 def version_of(grid: Grid) -> str:
     """Empty where the file does not show it."""
-    head = "\n".join(grid.sheet.records[:60] + grid.sheet.records[-1:])
+    head = "\n".join(grid.sheet.head + grid.sheet.whole.texts[-1:])
     return next((method for method, mark in _MARKS.items() if mark.search(head)), "")
 
 

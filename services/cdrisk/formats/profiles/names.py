@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 # An id that is computed from the sequence means the same in every run. A numbered OTU does not.
 SEQUENCE_ID = re.compile(r"[0-9a-f]{32}|[0-9a-f]{40}|[ACGTN]{50,}", re.IGNORECASE)
@@ -46,5 +46,5 @@ def is_taxon(name: str) -> bool:
     return name.lower() in _UNASSIGNED or are_taxa([name])
 
 
-def are_taxa(names: Sequence[str]) -> bool:
+def are_taxa(names: Iterable[str]) -> bool:
     return any(_RANKED.search(name) or _GENUS.match(name) for name in names)

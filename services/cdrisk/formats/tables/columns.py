@@ -1,4 +1,4 @@
-"""What a column holds, by the names that labs give it."""
+"""A column's role says what it holds. Labs have many names for each role."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -48,6 +48,9 @@ _NAMES = {
 }
 _ROLES = {name: (role, rank) for role, names in _NAMES.items() for rank, name in enumerate(names.split())}
 
+TEST_ROLES = ("loinc", "code", "analyte")
+WHO_ROLES = ("patient_id", "sample", "specimen_id")
+
 Roles = dict[str, int]
 
 
@@ -57,7 +60,7 @@ def _key(name: str) -> str:
 
 
 def key(name: str) -> str:
-    """What `Patient ID`, `patient_id` and `PATIENT-ID` have in common."""
+    """Gives what `Patient ID`, `patient_id` and `PATIENT-ID` have in common."""
     return _key(name[:100])
 
 
@@ -66,7 +69,7 @@ def role_of(name: str) -> str | None:
 
 
 def find_roles(header: Sequence[str]) -> Roles:
-    """Each role's column. Raises Refused."""
+    """Gives each role's column. Raises Refused."""
     found = sorted((*_ROLES[key(name)], column) for column, name in enumerate(header) if role_of(name))
     best: dict[str, tuple[int, int]] = {}
     for role, rank, column in found:

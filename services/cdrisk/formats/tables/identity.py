@@ -1,11 +1,12 @@
-"""Whose a row is, and of when: from its own cells, and from the sample sheet."""
+"""A row's patient and times come from its own cells, and from the sample sheet."""
 
 import re
 from collections import Counter
-from collections.abc import Mapping
-from datetime import datetime
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from datetime import date, datetime
+from functools import cached_property, lru_cache, partial
 from hashlib import sha256
+from operator import itemgetter
 from typing import Any
 
 import orjson
@@ -26,9 +27,10 @@ Fields = dict[str, Any]
 
 _NAMES = ("patient_id", "authority", "sample", "specimen_id", "order_id", "event_id")
 _TIMES = {"collected_at": "collected_time", "reported_at": "reported_time"}
+_KNOWN_CELLS = 4096
 _MANGLED = re.compile(r"\d(?:[.,]\d+)?[eE]\+\d+|\d+\.0")
 _WITH_DATE = re.compile(r"\d{8}|[^:]{6,30}[T ]\d\d?:")
-# As a database exports a bare date.
+# A database exports a bare date with this time.
 _MIDNIGHT = re.compile(r"[T ](?:0?0:00(?::00(?:\.0+)?)?|12:00(?::00)? ?AM)$", re.IGNORECASE)
 _STATUS_WORDS: dict[Status, str] = {
     "final": """final f finalized finalised verified validated complete completed released authorised authorized
@@ -39,7 +41,7 @@ _STATUS_WORDS: dict[Status, str] = {
     "cancelled": "cancelled canceled x deleted d wrongpatient w enteredinerror inerror rejected void retracted",
 }
 _STATUSES = {word: status for status, words in _STATUS_WORDS.items() for word in words.split()}
-# What pipelines add to a sample's name, in a file's name or a merged table's header.
+# Pipelines add these to a sample's name, in a file's name or a merged table's header.
 _SUFFIX = re.compile(
     r"[._-](?:gz|txt|tsv|csv|xlsx|biom|profiled?|profiled_metagenome|metaphlan\d?|mpa|k2?report2?|report"
     r"|krak(?:en2?)?|bracken(?:_species|_genuses)?)$",
@@ -59,7 +61,7 @@ def read_status(cell: str) -> Status:
 
 
 def without_suffixes(name: str) -> list[str]:
-    """From the whole name to the barest."""
+    """Gives the whole name, and then the name with one suffix after another taken off."""
     names = [name]
     while len(names) < 8 and (bare := _SUFFIX.sub("", names[-1])) and bare != names[-1]:
         names.append(bare)
@@ -75,21 +77,24 @@ class RowFields:
         for role in ("specimen_id", "sample"):
             # "Specimen" heads a column of ids in one lab, and of "Serum" and "Urine" in another.
             if role in roles and not key(grid.header[roles[role]]).endswith("id"):
-                cells = set(grid.column(roles[role]))
-                # Taken for an id, "Lavender" would make each day's count a version of the first.
+                cells = set(grid.distinct(roles[role]))
+                # If "Lavender" were taken for an id, it would make each day's count a version of the first.
                 is_wordy = key(grid.header[roles[role]]) == "specimen" and not re.search(r"\d", "".join(cells))
                 if 2 * sum(map(names_material, cells)) >= len(cells) > 0 or (is_wordy and "patient_id" in roles):
                     roles.setdefault("material", roles.pop(role))
-        self.names_patients = "patient_id" in roles and not all(map(is_missing, grid.column(roles["patient_id"])))
+        self.names_patients = "patient_id" in roles and not all(map(is_missing, grid.distinct(roles["patient_id"])))
         self._names = [(role, roles[role]) for role in _NAMES if role in roles]
+        dated = [roles[role] for role in (*_TIMES, *_TIMES.values(), "birth_date") if role in roles]
+        dates = Dates(site.date_order, (cell for column in dated for cell in grid.distinct(column)))
+        # Neighbouring rows often share their times, and their events then share one object.
+        time, birthday = (
+            lru_cache(_KNOWN_CELLS)(partial(_unless_missing, read)) for read in (dates.time, dates.birthday)
+        )
         self._dated = [
-            (field, [roles[role] for role in (field, clock) if role in roles])
-            for field, clock in _TIMES.items()
+            (field, _cell_getter([roles[role] for role in (field, clock) if role in roles]), read)
+            for field, clock, read in (*((*pair, time) for pair in _TIMES.items()), ("birth_date", "", birthday))
             if field in roles or clock in roles
         ]
-        self._dated += [("birth_date", [roles["birth_date"]])] if "birth_date" in roles else []
-        dated = [column for _, columns in self._dated for column in columns]
-        self._dates = Dates(site.date_order, (cell for column in dated for cell in grid.column(column)))
 
     def __call__(self, row: list[str]) -> Fields:
         """Raises Refused."""
@@ -101,19 +106,34 @@ class RowFields:
     def readable(self, row: list[str]) -> tuple[Fields, Refused | None]:
         """Leaves out each date that cannot be read, and gives the first fault. Raises Refused for a bad id."""
         fields: Fields = {role: row[column] for role, column in self._names if row[column]}
-        if is_missing(fields.get("patient_id", "x")):
+        if "patient_id" in fields and not _names_a_patient(fields["patient_id"]):
             del fields["patient_id"]
-        elif _MANGLED.fullmatch(fields.get("patient_id", "")):
-            message = "a patient id has become a number such as 1.2E+11 or 12.0: export its column as text"
-            raise Refused(Reason.NO_PATIENT, message, found=fields["patient_id"])
         fault = None
-        for field, columns in self._dated:
-            if not is_missing(cell := row[columns[0]] if len(columns) == 1 else _joined(*(row[n] for n in columns))):
-                try:
-                    fields[field] = self._dates.birthday(cell) if field == "birth_date" else self._dates.time(cell)
-                except Refused as refused:
-                    fault = fault or refused
+        for field, cell_of, read in self._dated:
+            try:
+                if value := read(cell_of(row)):
+                    fields[field] = value
+            except Refused as refused:
+                fault = fault or refused
         return fields, fault
+
+
+@lru_cache(_KNOWN_CELLS)
+def _names_a_patient(cell: str) -> bool:
+    """Raises Refused."""
+    if _MANGLED.fullmatch(cell):
+        message = "a patient id has become a number such as 1.2E+11 or 12.0: export its column as text"
+        raise Refused(Reason.NO_PATIENT, message, found=cell)
+    return not is_missing(cell)
+
+
+def _unless_missing(read: Callable[[str], date], cell: str) -> date | None:
+    return None if is_missing(cell) else read(cell)
+
+
+def _cell_getter(columns: list[int]) -> Callable[[list[str]], str]:
+    """A date and its time of day may have a column each."""
+    return itemgetter(columns[0]) if len(columns) == 1 else lambda row: _joined(row[columns[0]], row[columns[1]])
 
 
 def _joined(day: str, clock: str) -> str:
@@ -134,7 +154,7 @@ class Events:
         self._sheet: Mapping[str, Mapping[str, Any]] = context.samples or {}
 
     def __call__(self, fields: Fields, evidence: bytes, **content: Any) -> LabEvent:
-        """`evidence` stands for `content` in the id. It uses `fields` up. Raises Refused."""
+        """`evidence` stands for `content` in the id. It changes `fields`. Raises Refused."""
         sample = fields.pop("sample", None) or fields.get("specimen_id")
         if sample and sample not in self._sheet:
             sample = self._as_listed(sample, fields.get("specimen_id"))
@@ -171,7 +191,7 @@ class Events:
 
     @cached_property
     def _folded(self) -> dict[str, str]:
-        """The sheet's names in any letter case, where that confuses no two of them."""
+        """It maps the sheet's names from lower case, unless two differ only in their case."""
         counts = Counter(map(str.casefold, self._sheet))
         return {name.casefold(): name for name in self._sheet if counts[name.casefold()] == 1}
 

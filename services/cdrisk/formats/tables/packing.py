@@ -1,16 +1,26 @@
-"""Gzip and zip, opened within a limit: a few kilobytes can unpack to gigabytes."""
+"""Packed files are opened within a limit, because a few kilobytes can unpack to gigabytes."""
 
 import gzip
 import io
+import os
+import re
+import subprocess
+import sys
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from cdrisk.contracts import limits
 from cdrisk.contracts.errors import Reason, Refused
 from cdrisk.formats.budget import Allowance, Stopped, allowance_for
 from cdrisk.formats.source import Source
+from cdrisk.formats.tables.child import TOO_LARGE
 
 GZIP, ZIP = b"\x1f\x8b", b"PK\x03\x04"
+CHILD_SECONDS = 10
+# A child process needs this much room, however small its table is.
+_CHILD_BYTES = 32 * limits.MIB
+_PARQUET = re.compile(rb"PAR[1E].{0,64}[\x00-\x08\x0e-\x1f]", re.DOTALL)
 _ZIP_ENTRY = b"PK\x01\x02"
 
 
@@ -25,6 +35,11 @@ def opening(kind: str) -> Iterator[None]:
         raise Refused(Reason.MALFORMED, f"this {kind} is damaged or encrypted: export it again") from None
 
 
+def is_parquet(data: bytes) -> bool:
+    """A text table may start with PAR1 too, but no control character follows that. PARE marks encryption."""
+    return _PARQUET.match(data) is not None
+
+
 def gunzipped(source: Source) -> Source:
     if not source.data.startswith(GZIP):
         return source
@@ -36,7 +51,7 @@ def gunzipped(source: Source) -> Source:
 
 
 def open_zip(data: bytes, allowance: Allowance) -> zipfile.ZipFile:
-    # They are counted in the raw bytes, as listing millions of files would itself exhaust memory.
+    # The files are counted in the raw bytes, because listing millions of them would itself exhaust memory.
     allowance.check("files", data.count(_ZIP_ENTRY))
     with opening("zip file"):
         archive = zipfile.ZipFile(io.BytesIO(data))
@@ -47,3 +62,17 @@ def open_zip(data: bytes, allowance: Allowance) -> zipfile.ZipFile:
     allowance.check("unpacked", max((member.file_size for member in members), default=0))
     allowance.check("archived", sum(member.file_size for member in members))
     return archive
+
+
+def convert_in_child(module: str, data: bytes, allowance: Allowance, kind: str) -> bytes:
+    """Runs a module of `formats` on the data, and gives what it writes. Raises Refused."""
+    allowance.check("unpacked", _CHILD_BYTES)
+    # -P keeps the current folder off the module path. Each thread would take some of the child's capped memory.
+    command = [sys.executable, "-P", "-m", f"cdrisk.formats.{module}", str(allowance.unpacked)]
+    variables, seconds = os.environ | {"POLARS_MAX_THREADS": "2"}, CHILD_SECONDS + len(data) / limits.MIB
+    with opening(kind):
+        done = subprocess.run(command, input=data, capture_output=True, env=variables, timeout=seconds)
+        if done.returncode == TOO_LARGE:
+            allowance.check("unpacked", allowance.unpacked + 1)
+        done.check_returncode()
+    return done.stdout

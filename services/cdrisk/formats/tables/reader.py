@@ -1,13 +1,14 @@
-"""Tables of results as lab events."""
+"""Recognises tables of results, and reads them as lab events."""
 
 from cdrisk.clinical.labs.catalogue import Catalogue
 from cdrisk.contracts.errors import Reason, Refusal, Refused
 from cdrisk.formats.source import Context, Items, Source
 from cdrisk.formats.tables import luminex
 from cdrisk.formats.tables.analyte_names import find_analyte
-from cdrisk.formats.tables.columns import find_roles, role_of
+from cdrisk.formats.tables.columns import TEST_ROLES, WHO_ROLES, find_roles, role_of
 from cdrisk.formats.tables.grid import Grid, grids_if_any
-from cdrisk.formats.tables.results import TEST_ROLES, WHO_ROLES, ResultsTable, value_column
+from cdrisk.formats.tables.readings import value_column
+from cdrisk.formats.tables.results import ResultsTable
 
 
 def recognises(source: Source) -> bool:
@@ -41,13 +42,13 @@ def read_results(grid: Grid, context: Context) -> Items:
 
 
 def _looks_like_results(grid: Grid) -> bool:
-    """Two known names side by side, so that no prose is taken for a table."""
+    """It asks for two known names side by side, so that no prose is taken for a table."""
     roles = set(map(role_of, grid.header)) - {None, "lineage", "well_type", "flag"}
     analytes = sum(bool(find_analyte(name)) for name in grid.header[:500])
     return (
         luminex.is_xponent(grid)
         or len(roles) + analytes >= 2
-        or (len(grid) > 0 and bool(roles & {*WHO_ROLES}) and len(grid.header) > 1)
+        or (grid.has_rows and bool(roles & {*WHO_ROLES}) and len(grid.header) > 1)
     )
 
 
@@ -63,7 +64,7 @@ def _fault(grid: Grid, context: Context) -> Refusal | None:
         reason, message = Reason.NO_PATIENT, "the table has no column patient_id or sample_id"
     elif not roles.keys() & {"collected_at", "collected_time"} and "patient_id" in roles and not context.samples:
         reason, message = Reason.BAD_TIME, "the table has no column collected_at, for the time of collection"
-    elif not len(grid):
+    elif not grid.has_rows:
         reason, message = Reason.EMPTY, "the table has a header but no rows"
     else:
         return None

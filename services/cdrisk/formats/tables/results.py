@@ -1,113 +1,100 @@
-"""Tables of lab results: long, with a row for each result, or wide, with a column for each analyte."""
+"""Turns the rows of a table of results into events. A long table has a row for each result, a wide one a column."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
-from operator import itemgetter
-from typing import NamedTuple
 
-from cdrisk.clinical.labs.analytes import ANALYTES
-from cdrisk.clinical.labs.specimens import names_other_material
-from cdrisk.clinical.labs.suspects import C_DIFFICILE
-from cdrisk.clinical.labs.units import unit_key
-from cdrisk.contracts import limits
 from cdrisk.contracts.errors import Doubt, Reason, Refusal, Refused
-from cdrisk.contracts.events import Result, Status
-from cdrisk.formats.source import Context, Found, Items, PassedOver
-from cdrisk.formats.tables.analyte_names import find_analyte, split_unit
-from cdrisk.formats.tables.columns import find_roles, key, role_of
+from cdrisk.formats.budget import LOCAL
+from cdrisk.formats.source import Context, Found, Item, Items, PassedOver, Repeated
+from cdrisk.formats.tables.blocks import Records, composed
+from cdrisk.formats.tables.columns import TEST_ROLES, WHO_ROLES, key, role_of
 from cdrisk.formats.tables.grid import Grid
-from cdrisk.formats.tables.identity import Events, RowFields, placed, read_status
-from cdrisk.formats.tables.materials import is_blood
-from cdrisk.formats.tables.values import is_missing, number_in, read_value
+from cdrisk.formats.tables.identity import Events, RowFields, placed
+from cdrisk.formats.tables.readings import Reading, Readings
 
-TEST_ROLES = ("loinc", "code", "analyte")
-WHO_ROLES = ("patient_id", "sample", "specimen_id")
 OTHER_COLUMN = "a column that names no analyte"
-_CONTENT_ROLES = (*TEST_ROLES, "unit", "comparator", "flag", "lloq", "uloq", "status", "material")
-
-# A plate's standards, controls and blanks, by the names that Luminex software gives them.
-_PLATE_WELL = re.compile(r"(?:standard|std|background|blank|control|qc)[ _-]?\d{0,2}", re.IGNORECASE)
-_PLATE_TYPE = re.compile(rf"B|[SC]\d\d?|(?i:{_PLATE_WELL.pattern})")
-# These may say "Urine", or something else altogether, so they can only rule a result out.
-_DESCRIPTIONS = {"source", "samplesource", "specimendescription", "bodysite", "procedure", "profile", "testgroup"}
-# Starting only at the first of a run of blanks keeps a long one from costing the square of its length.
-_UNIT_SUFFIX = re.compile(r"(?<![\s_])[\s_]*+\(?units?\)?$", re.IGNORECASE)
-_BOUNDS = ("<", ">", "<=", ">=", "≤", "≥")
-_COMPARATORS = {"LT": "<", "GT": ">", "LE": "<=", "GE": ">=", "EQ": "", "=": "", "-": ""}
-
-
-class _Cell(NamedTuple):
-    analyte: str
-    text: str
-    unit: str | None
-    code: str | None = None
-    unmapped_name: str | None = None
-    """Set where the code is not mapped, and `analyte` is only what the test may be."""
-
-
-class _Reading(NamedTuple):
-    notes: list[PassedOver | Refused]
-    status: Status
-    results: tuple[Result, ...]
-    evidence: bytes
+_PLATE = PassedOver("plate", "standards, controls and blanks")
+# Luminex software gives these names and types to a plate's standards, controls and blanks.
+_PLATE_WELL = re.compile(r"(?i:(?:standard|std|background|blank|control|qc)[ _-]?\d{0,2})")
+_PLATE_TYPE = re.compile(rf"B|[SC]\d\d?|{_PLATE_WELL.pattern}")
+_MOST_REMEMBERED = 50_000
 
 
 class ResultsTable:
     def __init__(self, grid: Grid, context: Context) -> None:
         """Raises Refused."""
-        grid.check_size()
-        self._grid, self._context, self._catalogue = grid, context, context.catalogue
+        # The cells are not kept, so a local file needs no limit on them.
+        if grid.allowance is not LOCAL:
+            grid.check_size()
+        self._grid, self._context = grid, context
         self._fields_of = RowFields(grid, context.site)
         self._event = Events(context, self._fields_of.names_patients)
-        self._roles = roles = self._fields_of.roles
-        self._find = cache(lambda text: find_analyte(text, context.catalogue))
-        self._units = self._units_row()
-        self._titles = [n for n, name in enumerate(grid.header) if _may_name_material(name)]
-        self._value = value_column(grid) if roles.keys() & TEST_ROLES else None
-        named = {n: self._find(name) for n, name in enumerate(grid.header) if not role_of(name)}
-        self._columns = {n: found for n, found in named.items() if found and not self._is_under_other_material(n)}
-        labels = {n: _UNIT_SUFFIX.sub("", grid.header[n]) for n in named if not named[n]}
-        self._unit_columns = {found[0]: n for n, label in labels.items() if (found := self._find(label))}
-        used = {*self._columns, *self._unit_columns.values()}
-        self._unknown = [grid.header[n] for n in named if grid.header[n] and n not in used]
-        self._unmapped = {
-            n: cell
-            for n in named
-            if self._value is None and not named[n] and n not in used and (cell := self._unmapped_column(n))
-        }
-        self._numeric = [*self._columns] if self._value is None else [*self._columns, self._value]
-        self._style = grid.number_style(number_in(row[n]) for row in grid.sound_rows() for n in self._numeric)
+        self._roles = self._fields_of.roles
+        self._readings = Readings(grid, self._roles, context)
+        # Most rows repeat another's test, value and unit, so each reading is made once.
+        self._known: dict[object, Reading] = {}
+        self._notes: dict[str, PassedOver | None] = {}
 
     def items(self) -> Items:
-        if self._value is None:
-            yield from (PassedOver(name, OTHER_COLUMN) for name in self._unknown)
-        # Most rows repeat another's test, value and unit, so each such reading is made once.
-        used = [self._roles[role] for role in _CONTENT_ROLES if role in self._roles]
-        if not self._numeric:
+        grid, readings, roles = self._grid, self._readings, self._roles
+        if readings.value_column is None:
+            yield from (PassedOver(name, OTHER_COLUMN) for name in readings.unknown_columns)
+        if not readings.numeric_columns:
             return
-        content_of = itemgetter(*used, *self._titles, *self._numeric, *self._unit_columns.values(), *self._unmapped)
-        readings: dict[object, _Reading] = {}
-        for number in range(bool(self._units), len(self._grid)):
-            where = self._grid.where(number)
+        first = int(readings.has_units_row)
+        if (yield from self._read(Records(grid.start.lines[first:], grid.start.texts[first:]))):
+            return
+        value, unit = readings.value_column, roles.get("unit")
+        if value is None or readings.has_analyte_columns:
+            for records in grid.later_rows():
+                if (yield from self._read(records)):
+                    return
+        else:
+            yield from self._read_long(value, unit)
+
+    def _read_long(self, value: int, unit: int | None) -> Items:
+        """Most rows of a large table are of other tests. They are dropped in bulk, and only counted."""
+        test = [self._roles[role] for role in TEST_ROLES if role in self._roles]
+        wells = [self._roles[role] for role in ("sample", "well_type", "material") if role in self._roles]
+        for block in self._grid.later_blocks([*test, *wells, value, *([] if unit is None else [unit])]):
+            block.keep(wells, _PLATE_TYPE.pattern)
+            kept, dropped = block.sift(test, unit, value, self._note_on)
+            end = yield from self._read(self._grid.rows_in(kept, block.is_last))
+            yield from (Repeated(note, times) for note, times in dropped.counts(before=end).items())
+            if end:
+                return
+
+    def _note_on(self, test: str, record: str) -> PassedOver | None:
+        if test not in self._notes:
+            if len(self._notes) > _MOST_REMEMBERED:
+                self._notes.clear()
+            row = self._grid.cells(0, composed(record))
+            self._notes[test] = None if self._is_header(row) else self._readings.other_test(row)
+        return self._notes[test]
+
+    def _read(self, records: Records) -> Generator[Item, None, int | None]:
+        """Returns the line on which another table starts, if one does."""
+        grid, known, content_of = self._grid, self._known, self._readings.content_of
+        patient = self._roles.get("patient_id")
+        if len(known) > _MOST_REMEMBERED:
+            known.clear()
+        for line, record in zip(*records, strict=True):
+            where = grid.name_line(line)
             try:
-                row = self._grid.row(number)
-                if self._is_plate_well(row):
-                    yield PassedOver("plate", "standards, controls and blanks")
+                row = grid.cells(line, record)
+                if (patient is None or not row[patient]) and self._is_plate_well(row):
+                    yield _PLATE
                     continue
-                if (content := content_of(row)) not in readings:
+                if (reading := known.get(content := content_of(row))) is None:
                     if self._is_header(row):
-                        if list(map(key, row)) == list(map(key, self._grid.header)):
+                        if list(map(key, row)) == list(map(key, grid.header)):
                             continue
-                        message = (
-                            "a table with other columns starts here, and is not read: give it as a file of its own"
-                        )
-                        yield Refusal(reason=Reason.AMBIGUOUS, message=message, where=where)
-                        return
-                    readings[content] = self._reading(row)
-                notes, status, results, evidence = readings[content]
+                        yield _other_table(where)
+                        return line
+                    reading = known[content] = self._readings.read(row)
+                notes, status, results, evidence = reading
                 for note in notes:
                     yield note if isinstance(note, PassedOver) else placed(note, where)
                 if results:
@@ -118,166 +105,31 @@ class ResultsTable:
                     yield Found(self._event(fields, evidence, status=status, results=results), where)
             except Refused as refused:
                 yield placed(refused, where)
-                yield from self._doubts_of_slipped(number, where)
+                yield from self._doubts_of_slipped(record, where)
+        return None
 
-    def _doubts_of_slipped(self, number: int, where: str) -> Items:
-        """Its values cannot be trusted, but a patient, a time and a test that still line up tell what is unknown."""
-        for row in self._grid.alignments(number):
+    def _doubts_of_slipped(self, record: str, where: str) -> Items:
+        """A slipped row's values cannot be trusted. Its patient, time and test may still show what is unknown."""
+        for row in self._grid.alignments(record):
             with suppress(Refused):
-                (_, _, results, evidence), (fields, fault) = self._reading(row), self._fields_of.readable(row)
-                if results and not fault:
-                    doubts = tuple(replace(one, value=None, doubt=Doubt.UNREADABLE) for one in results)
-                    yield Found(self._event(fields, evidence, status="final", results=doubts), where)
+                reading, (fields, fault) = self._readings.read(row), self._fields_of.readable(row)
+                if reading.results and not fault:
+                    doubts = tuple(replace(one, value=None, doubt=Doubt.UNREADABLE) for one in reading.results)
+                    yield Found(self._event(fields, reading.evidence, status="final", results=doubts), where)
 
     def _is_header(self, row: list[str]) -> bool:
-        """As each page of a report has, or each of several files that were joined."""
+        """A report repeats its header on each page, and so do files that were joined."""
         if not any(role_of(cell) in WHO_ROLES for cell in row):
             return False
-        return 2 * sum(bool(role_of(cell) or self._find(cell)) for cell in row) > sum(map(bool, row))
-
-    def _units_row(self) -> list[str]:
-        row = next(self._grid.sound_rows(1), [])
-        whose = [key(row[self._roles[role]]) for role in WHO_ROLES if row and role in self._roles]
-        has_units = any("/" in cell for cell in row) and not any(map(number_in, row))
-        if has_units and set(whose) <= {"", "unit", "units"}:
-            return [cell[1:-1] if cell[:1] in ("(", "[") else cell for cell in row]
-        return []
-
-    def _is_under_other_material(self, column: int) -> bool:
-        """A row of group names may stand above the header. What is in its first cell is a title."""
-        above = [name for record in self._grid.preamble[-1:] for name in self._grid.sheet.cells(record)[1 : column + 1]]
-        return names_other_material(next(filter(None, reversed(above)), ""))
-
-    def _unmapped_column(self, column: int) -> _Cell | None:
-        label, unit = split_unit(self._grid.header[column])
-        is_other_material = names_other_material(label) or self._is_under_other_material(column)
-        if is_other_material and not C_DIFFICILE.search(label):
-            return None
-        return self._suspect(label, "", "", unit or (self._units[column] if self._units else ""))
-
-    def _suspect(self, code: str, name: str, text: str, unit: str) -> _Cell | None:
-        code, name = code[: limits.ID_CHARACTERS], name[: limits.ID_CHARACTERS]
-        if self._catalogue.ignores(code) and not self._context.is_resent:
-            return None
-        analyte = self._catalogue.suspects(code, name, text, unit)
-        return _Cell(analyte, text, unit or None, code, name) if analyte else None
-
-    def _code_of(self, name: str) -> str | None:
-        return name if self._catalogue.coded(name) else None
-
-    def _cell(self, row: list[str], role: str) -> str:
-        return row[self._roles[role]] if role in self._roles else ""
-
-    def _reading(self, row: list[str]) -> _Reading:
-        notes: list[PassedOver | Refused] = []
-        cells: list[tuple[_Cell, Doubt | None]] = []
-        for cell in [*self._wide(row), *([] if self._value is None else [self._long(row, self._value)])]:
-            if isinstance(cell, PassedOver):
-                notes.append(cell)
-            elif (note := self._unless_blood(cell, row)) is None:
-                cells.append((cell, None))
-            else:
-                notes.append(note)
-                cells += [(cell, Doubt.UNKNOWN_SPECIMEN)] if isinstance(note, Refused) else []
-        status: Status = "final"
-        try:
-            status = read_status(self._cell(row, "status") if cells else "")
-        except Refused as refused:
-            notes.append(refused)
-            cells = [(cell, Doubt.UNKNOWN_STATUS) for cell, _ in cells]
-        if status == "preliminary" and not (cells := [c for c in cells if key(c[0].text) not in ("", "pending")]):
-            notes.append(PassedOver("preliminary", "results that wait to be final"))
-        if not cells and not notes:
-            notes.append(PassedOver("empty", "rows with no result"))
-        if status == "cancelled" and any(doubt for _, doubt in cells):
-            status = "corrected"  # It may cancel the result of another specimen.
-        results = []
-        for cell, doubt in sorted(cells, key=lambda cell: cell[0].analyte):
-            value = unit = None
-            if cell.unmapped_name is not None:
-                results.append(Result("", cell.text, cell.unit and cell.unit[:100], cell.code, cell.unmapped_name))
-                continue
-            try:
-                if status != "cancelled" and not doubt:
-                    value, unit = self._read(cell, row)
-            except Refused as refused:
-                notes.append(refused)
-                doubt = Doubt.UNREADABLE
-            results.append(Result(cell.analyte, value, unit and unit[:100], cell.code, doubt=doubt))
-        evidence = ascii((status, [(one.analyte, one.value, unit_key(one.unit or "")) for one in results]))
-        return _Reading(notes, status, tuple(results), evidence.encode())
+        return 2 * sum(bool(role_of(cell) or self._readings.find_analyte(cell)) for cell in row) > sum(map(bool, row))
 
     def _is_plate_well(self, row: list[str]) -> bool:
-        if self._cell(row, "patient_id") or (sample := self._cell(row, "sample")) in (self._context.samples or ()):
+        if (sample := self._readings.cell(row, "sample")) in (self._context.samples or ()):
             return False
-        kinds = (self._cell(row, "well_type"), self._cell(row, "material"))
+        kinds = (self._readings.cell(row, "well_type"), self._readings.cell(row, "material"))
         return bool(_PLATE_WELL.fullmatch(sample)) or any(map(_PLATE_TYPE.fullmatch, kinds))
 
-    def _wide(self, row: list[str]) -> Iterator[_Cell]:
-        filled = [n for n in self._columns if not is_missing(row[n])]
-        if (
-            not filled
-            and self._columns
-            and self._value is None
-            and read_status(self._cell(row, "status")) == "cancelled"
-        ):
-            filled = list(self._columns)
-        for column in filled:
-            analyte, unit = self._columns[column]
-            beside = row[self._unit_columns[analyte]] if analyte in self._unit_columns else ""
-            # A lone "Unit" in a table of several analytes is more likely the ward.
-            shared = self._cell(row, "unit") if self._value is None and "/" in self._cell(row, "unit") else ""
-            below = self._units[column] if self._units else ""
-            code = self._code_of(split_unit(self._grid.header[column])[0])
-            yield _Cell(analyte, row[column], beside or unit or below or shared or None, code)
-        for column, cell in self._unmapped.items():
-            # A number under the organism's name is its abundance in a profile.
-            if not is_missing(row[column]) and (cell.unit or not number_in(row[column])):
-                yield cell._replace(text=row[column])
 
-    def _long(self, row: list[str], column: int) -> _Cell | PassedOver:
-        """The most exact name decides: an unknown code is another test, whatever it is called."""
-        names = [name for role in TEST_ROLES if (name := self._cell(row, role))]
-        if not names:
-            raise Refused(Reason.MALFORMED, "the row names no test")
-        mapped = next((name for name in names if name in self._catalogue.local_codes), names[0])
-        unit = self._cell(row, "unit")
-        above = split_unit(self._grid.header[column])[1] or (self._units[column] if self._units else "")
-        if not self._catalogue.ignores(mapped) and (found := self._find(mapped)):
-            comparator, flag = self._cell(row, "comparator"), self._cell(row, "flag")
-            # A comparator that is not understood stays in front of the value, which is then refused.
-            bound = _COMPARATORS.get(comparator.upper(), comparator) or (flag if flag in _BOUNDS else "")
-            text = row[column] if not row[column] or row[column].startswith(_BOUNDS) else bound + row[column]
-            return _Cell(found[0], text, unit or found[1] or above or None, self._code_of(mapped))
-        name = names[-1] if len(names) > 1 else ""
-        suspect = self._suspect(names[0], name, row[column], unit or split_unit(names[-1])[1] or above)
-        return suspect or PassedOver(names[0], name, unit)
-
-    def _unless_blood(self, cell: _Cell, row: list[str]) -> PassedOver | Refused | None:
-        material = self._cell(row, "material")
-        if cell.analyte not in ANALYTES or ANALYTES[cell.analyte].unit is None:
-            return None
-        # "WBC" is also a part of the test "Urinalysis".
-        material = next(filter(names_other_material, (row[n] for n in self._titles)), material)
-        try:
-            return None if is_blood(material) else PassedOver(f"{cell.analyte} in {material}", "not blood")
-        except Refused as refused:
-            return refused
-
-    def _read(self, cell: _Cell, row: list[str]) -> tuple[str, str | None]:
-        if self._catalogue.analytes[cell.analyte].unit is None:
-            return cell.text, None
-        value, unit = read_value(cell.text, self._style, self._cell(row, "lloq"), self._cell(row, "uloq"))
-        if unit and cell.unit and len({self._catalogue.factor(cell.analyte, u) for u in (unit, cell.unit)}) > 1:
-            raise Refused(Reason.AMBIGUOUS, f"{cell.analyte} has two units: remove one", found=cell.text)
-        return value, unit or cell.unit
-
-
-def _may_name_material(name: str) -> bool:
-    return role_of(name) in ("analyte", "panel", "material", "well_type") or key(name) in _DESCRIPTIONS
-
-
-def value_column(grid: Grid) -> int | None:
-    """Of a long table. Its name may carry the unit, as in `Result (pg/mL)`."""
-    labels = [split_unit(name)[0] for name in grid.header]
-    return find_roles(labels).get("value")
+def _other_table(where: str) -> Refusal:
+    message = "a table with other columns starts here, and is not read: give it as a file of its own"
+    return Refusal(reason=Reason.AMBIGUOUS, message=message, where=where)

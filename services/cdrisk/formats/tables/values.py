@@ -6,7 +6,7 @@ import unicodedata
 from cdrisk.contracts.errors import Reason, Refused
 from cdrisk.formats.tables.numbers import Numbers
 
-_MISSING = {"", "-", "--", "na", "n/a", "null", "not done", "not tested"}
+_MISSING = {"", "-", "--", ".", "na", "n/a", "#n/a", "nan", "null", "not done", "not tested"}
 # Bio-Plex puts a star before a value that it extrapolated, and Belysa an arrow after a bound.
 _VALUE = re.compile(
     r"\*?(?P<bound>[<>]=?|[≤≥=]|) ?(?P<number>[+-]?[\d.,'’]+(?: \d{3}[\d.,]*+(?![*^]))*(?:[eE][+-]?\d+)?)"
