@@ -29,9 +29,9 @@ UNUSED = [
     ("718-7", "Hemoglobin", "g/dL", 12, 1),
     ("4544-3", "Hematocrit", "%", 37, 1),
     ("777-3", "Platelets", "10*3/uL", 240, 0),
-    ("751-8", "Neutrophils", "10*3/uL", 6, 2),
+    ("789-8", "Erythrocytes", "10*6/uL", 4, 2),
     ("1742-6", "ALT", "U/L", 30, 0),
-    ("1975-2", "Bilirubin, total", "mg/dL", 1, 2),
+    ("2885-2", "Protein, total", "g/dL", 7, 1),
     ("6301-6", "INR", "", 1, 2),
     ("2744-1", "pH", "", 7, 2),
 ]

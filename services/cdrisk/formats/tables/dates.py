@@ -1,4 +1,4 @@
-"""Dates and times as tables spell them. What could be two dates is refused."""
+"""Reads dates and times as tables spell them. A cell that could be two dates is refused."""
 
 import re
 import unicodedata
@@ -7,6 +7,7 @@ from datetime import date, datetime
 from functools import cached_property
 
 from cdrisk.contracts.errors import Reason, Refused
+from cdrisk.formats.tables.values import is_missing
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?")
 _COMPACT = re.compile(r"(\d{8})T?(\d{4}(?:\d\d)?(?:Z|[+-]\d{4})?)?")
@@ -26,10 +27,12 @@ class Dates:
     def __init__(self, order: str | None, cells: Iterable[str]) -> None:
         self._order, self._cells = order, cells
 
-    def time(self, cell: str) -> datetime:
-        """Raises Refused."""
+    def time(self, cell: str) -> datetime | None:
+        """A missing value gives None. Raises Refused."""
         try:
-            return datetime.fromisoformat(cell if _ISO.fullmatch(cell) else self._as_iso(cell))
+            if _ISO.fullmatch(cell):
+                return datetime.fromisoformat(cell)
+            return None if is_missing(cell) else datetime.fromisoformat(self._as_iso(cell))
         except ValueError:
             message = "a date or time cannot be read: write it as 2026-03-01 08:30"
             if _SERIAL.fullmatch(cell):
@@ -38,10 +41,10 @@ class Dates:
                 message = f"a date does not exist in the order {self._order}: correct it, or the date order"
             raise Refused(Reason.BAD_TIME, message, found=cell) from None
 
-    def birthday(self, cell: str) -> date:
+    def birthday(self, cell: str) -> date | None:
         if (parts := _parts(cell)) and len(parts[3]) < 4 and not (len(parts[1]) == 4 and parts[1].isdigit()):
             raise Refused(Reason.AMBIGUOUS, "a birth date needs all four digits of its year", found=cell)
-        return self.time(cell).date()
+        return time.date() if (time := self.time(cell)) else None
 
     def _as_iso(self, cell: str) -> str:
         if compact := _COMPACT.fullmatch(cell):

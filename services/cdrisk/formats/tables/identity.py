@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping
 from datetime import date, datetime
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from hashlib import sha256
 from operator import itemgetter
 from typing import Any
@@ -87,14 +87,14 @@ class RowFields:
         dated = [roles[role] for role in (*_TIMES, *_TIMES.values(), "birth_date") if role in roles]
         dates = Dates(site.date_order, (cell for column in dated for cell in grid.distinct(column)))
         # Neighbouring rows often share their times, and their events then share one object.
-        time, birthday = (
-            lru_cache(_KNOWN_CELLS)(partial(_unless_missing, read)) for read in (dates.time, dates.birthday)
-        )
-        self._dated = [
-            (field, _cell_getter([roles[role] for role in (field, clock) if role in roles]), read)
-            for field, clock, read in (*((*pair, time) for pair in _TIMES.items()), ("birth_date", "", birthday))
-            if field in roles or clock in roles
+        time, birthday = lru_cache(_KNOWN_CELLS)(dates.time), lru_cache(_KNOWN_CELLS)(dates.birthday)
+        self._dated: list[tuple[str, Callable[[list[str]], str], Callable[[str], date | None]]] = [
+            (field, _cell_getter(columns), time)
+            for field, clock in _TIMES.items()
+            if (columns := [roles[role] for role in (field, clock) if role in roles])
         ]
+        if "birth_date" in roles:
+            self._dated.append(("birth_date", itemgetter(roles["birth_date"]), birthday))
 
     def __call__(self, row: list[str]) -> Fields:
         """Raises Refused."""
@@ -105,7 +105,10 @@ class RowFields:
 
     def readable(self, row: list[str]) -> tuple[Fields, Refused | None]:
         """Leaves out each date that cannot be read, and gives the first fault. Raises Refused for a bad id."""
-        fields: Fields = {role: row[column] for role, column in self._names if row[column]}
+        fields: Fields = {}
+        for role, column in self._names:
+            if row[column]:
+                fields[role] = row[column]
         if "patient_id" in fields and not _names_a_patient(fields["patient_id"]):
             del fields["patient_id"]
         fault = None
@@ -125,10 +128,6 @@ def _names_a_patient(cell: str) -> bool:
         message = "a patient id has become a number such as 1.2E+11 or 12.0: export its column as text"
         raise Refused(Reason.NO_PATIENT, message, found=cell)
     return not is_missing(cell)
-
-
-def _unless_missing(read: Callable[[str], date], cell: str) -> date | None:
-    return None if is_missing(cell) else read(cell)
 
 
 def _cell_getter(columns: list[int]) -> Callable[[list[str]], str]:
@@ -163,14 +162,16 @@ class Events:
                 message = "the table and the sample sheet give one sample to two patients: correct one"
                 raise Refused(Reason.AMBIGUOUS, message, found=sample or "")
             fields = {**listed, **fields}
-        digest = sha256(evidence)
         # One instant gives one id, in whichever zone it is written.
-        said = [one.timestamp() if type(one) is datetime and one.tzinfo else one for one in fields.values()]
-        digest.update(orjson.dumps((sample and ascii(sample), *fields, *said)))
-        event_id = fields.pop("event_id", None) or f"table-{digest.hexdigest()[:24]}"
+        said = [sample and ascii(sample), *fields]
+        for value in fields.values():
+            said.append(value.timestamp() if type(value) is datetime and value.tzinfo else value)
+        event_id = fields.pop("event_id", None) or "table-" + sha256(evidence + orjson.dumps(said)).hexdigest()[:24]
         try:
             if "patient_id" in fields:
-                return validate_event({"event_id": event_id, "specimen_id": sample, **fields, **content})
+                fields.update(content, event_id=event_id)
+                fields.setdefault("specimen_id", sample)
+                return validate_event(fields)
             if not sample:
                 raise Refused(Reason.NO_PATIENT, "the row names no patient and no sample")
             if self._names_patients and self._context.samples is None:
