@@ -1,4 +1,4 @@
-"""The made-up inputs that each reader's run starts from, and the words that are put into them."""
+"""Each reader's run starts from these made-up inputs, and puts words from the reader's code into them."""
 
 import ast
 import gzip
@@ -8,11 +8,12 @@ from datetime import datetime
 from pathlib import Path
 
 import h5py
+import polars as pl
 
 from tests.formats.hospital import messages as made
 from tests.formats.spectra import made_up, test_reading
 from tests.formats.tables import test_profiles, test_results
-from tests.formats.tables.reading import workbook
+from tests.formats.tables.reading import parquet, workbook
 from tests.fuzz.mutate import members_of, zip_of
 
 ROOT = Path(__file__).parents[2]
@@ -65,6 +66,7 @@ def tables():
         *_examples("tables/results.csv", "tables/cytokines.csv", "tables/samples.csv"),
         *test_results.SAVED.values(),
         test_results.XPONENT,
+        _parquet(test_results.CLEAN),
         workbook(A=[header, [7, datetime.fromisoformat("2026-03-01T08:30"), 1.125, "pos"]], B=[header]),
         "Sample,Analyte,Conc (pg/mL),LLOQ,ULOQ\nS1,IL-6,OOR <,3.2,9000\nS2,IL-6,>ULOQ,3.2,9000\n",
         "Type,Well,Description,Analyte,Obs Conc (pg/mL)\nX1,A1,S1,Hu IL-6 (19),*4.5\nS1,A2,,Hu IL-6 (19),100\n",
@@ -88,6 +90,7 @@ def profiles():
         gzip.compress(test_profiles.LAYOUTS["sparse BIOM"].encode(), mtime=0),
         zip_of({"id/metadata.yaml": b"", "id/data/feature-table.biom": test_profiles.LAYOUTS["dense BIOM"].encode()}),
         _biom_2(),
+        _parquet("sample_id,Bacteroides,Blautia\nS1,1200,0.5\nS2,30,45\n"),
     ]
 
 
@@ -105,7 +108,7 @@ def spectra():
     ]
 
 
-# Each reader's seeds, and its folder in `formats`.
+# Each reader has its seeds, and its folder in `formats`.
 READERS = {
     "hl7": (hl7, "hl7v2"),
     "fhir": (fhir, "fhir"),
@@ -120,7 +123,7 @@ def seeds_of(reader):
 
 
 def words_of(reader):
-    """The short constants in a reader's code. Chance alone would never spell a keyword."""
+    """Gives the short constants in a reader's code, because chance alone would never spell a keyword."""
     paths = [*(FORMATS / READERS[reader][1]).glob("*.py"), FORMATS / "coded.py", FORMATS / "tables/columns.py"]
     nodes = (node for path in paths for node in ast.walk(ast.parse(path.read_bytes())))
     texts = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
@@ -138,6 +141,10 @@ def _timeless(data):
     if members := members_of(data):
         return zip_of({name: content for name, content in members.items() if name != "docProps/core.xml"})
     return data
+
+
+def _parquet(text):
+    return parquet(pl.read_csv(text.encode(), try_parse_dates=True))
 
 
 def _biom_2():

@@ -1,18 +1,21 @@
-"""Short ways to read made-up tables."""
+"""These helpers make and read made-up tables."""
 
 import io
 from datetime import UTC, datetime
+from pathlib import Path
 
 import openpyxl
 
 from cdrisk.contracts.site import Site
 from cdrisk.engine.decode import decode
-from cdrisk.formats.readers import read
+from cdrisk.formats.readers import read, read_path
 from cdrisk.formats.sidecars import context_with
-from cdrisk.formats.source import Source
+from cdrisk.formats.source import Context, Source
 
 
 def source(content, name=""):
+    if isinstance(content, Source):
+        return content
     if hasattr(content, "read_bytes"):
         return Source(content.read_bytes(), content.name, content)
     return Source(content.encode() if isinstance(content, str) else content, name)
@@ -22,6 +25,12 @@ def decoded(content, name="", sheet=None, taxonomy=None, method=None, **site):
     site = Site(**{"timezone": "UTC", **site})
     context = context_with(site, sheet and source(sheet), taxonomy and source(taxonomy), method)
     return decode(read(source(content, name), context), context, datetime.now(UTC))
+
+
+def items(content):
+    """Gives what the reader yields, before anything is charted."""
+    context = Context(Site(timezone="UTC"))
+    return list(read_path(content, context) if isinstance(content, Path) else read(source(content), context))
 
 
 def observations(found):
@@ -42,6 +51,11 @@ def profiles(content, **options):
 
 def refusal(content, **options):
     return decoded(content, **options).refusals[0]
+
+
+def parquet(frame):
+    frame.write_parquet(saved := io.BytesIO())
+    return saved.getvalue()
 
 
 def workbook(**sheets):

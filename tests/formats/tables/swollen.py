@@ -1,4 +1,4 @@
-"""Made-up files that expand to far more than their size."""
+"""These made-up files expand to far more than their size."""
 
 import gzip
 import io
@@ -17,7 +17,7 @@ _STRINGS_TYPE = (
 
 
 def xlsx(rows=b"", strings=b"", styles=None, prolog=b""):
-    """A workbook with this XML in its parts."""
+    """Makes a workbook with this XML in its parts."""
     archive = zipfile.ZipFile(io.BytesIO(workbook(one=[[1]])))
     parts = {name: archive.read(name) for name in archive.namelist()}
     parts["[Content_Types].xml"] = parts["[Content_Types].xml"].replace(b"</Types>", _STRINGS_TYPE)

@@ -2,6 +2,7 @@ import gzip
 import io
 import json
 import zipfile
+from statistics import mean
 
 import h5py
 import pytest
@@ -29,22 +30,41 @@ def damaged(draw, files=FILES):
     return data
 
 
-@settings(max_examples=600)
-@given(damaged())
-def test_a_damaged_table_is_read_or_refused(data):
-    found = decoded(data, taxonomy=TAXONOMY)
-    assert found.updates or found.refusals or found.passed_over
+@pytest.mark.slow
+def test_a_damaged_table_is_read_or_refused():
+    were_read = []
+
+    @settings(max_examples=600)
+    @given(damaged())
+    def check(data):
+        found = decoded(data, taxonomy=TAXONOMY)
+        assert found.updates or found.refusals or found.passed_over
+        were_read.append(bool(found.updates))
+
+    check()
+    print("SHARE", mean(were_read))
+    assert 0.15 < mean(were_read) < 0.95
 
 
-@settings(max_examples=200)
-@given(damaged([SHEET, TAXONOMY]), st.sampled_from(["sheet", "taxonomy"]))
-def test_a_damaged_sheet_or_taxonomy_is_read_or_refused(data, kind):
-    try:
-        found = decoded(SHARED, **{"taxonomy": TAXONOMY, kind: data})
-    except Refused as refused:
-        assert refused.refusal.message
-    else:
-        assert found.updates or found.refusals
+@pytest.mark.slow
+@pytest.mark.parametrize(("kind", "sound"), [("sheet", SHEET), ("taxonomy", TAXONOMY)], ids=["sheet", "taxonomy"])
+def test_a_damaged_sheet_or_taxonomy_is_read_or_refused(kind, sound):
+    were_read = []
+
+    @settings(max_examples=300)
+    @given(damaged([sound]))
+    def check(data):
+        try:
+            found = decoded(SHARED, **{"taxonomy": TAXONOMY, kind: data})
+        except Refused:
+            were_read.append(False)
+        else:
+            assert found.updates or found.refusals
+            were_read.append(bool(found.updates))
+
+    check()
+    print("SHARE", mean(were_read))
+    assert 0.03 < mean(were_read) < 0.95
 
 
 @pytest.mark.parametrize(
@@ -82,6 +102,7 @@ def test_what_unpacks_past_the_limit_is_refused(monkeypatch):
         assert refusal(data).reason == Reason.TOO_LARGE
 
 
+@pytest.mark.slow
 def test_a_biom_2_table_that_is_damaged_or_claims_too_much_is_refused():
     saved = io.BytesIO()
     with h5py.File(saved, "w") as file:

@@ -1,4 +1,4 @@
-"""Each limit on what a record may expand to, just under and just over, and the real bombs under a cap."""
+"""Each limit on what a record may expand to is tried from both sides, and real bombs are read under a cap."""
 
 import gzip
 import io
@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import h5py
+import polars as pl
 import pytest
 
 from cdrisk.contracts.errors import Reason
@@ -16,7 +17,7 @@ from cdrisk.formats.budget import Allowance, Budget, Stopped, within
 from cdrisk.formats.readers import read
 from cdrisk.formats.source import Context, Source
 from tests.formats.spectra.made_up import columns, mzml, zipped
-from tests.formats.tables.reading import decoded, refusal
+from tests.formats.tables.reading import decoded, parquet, refusal
 from tests.formats.tables.swollen import HEADER, ROW, biom, gzipped_rows, one_string_everywhere, xlsx
 from tests.support import lacking
 
@@ -32,7 +33,7 @@ def ambiguous(count):
     return b"sample_id\tg__Blautia\tg__Dorea\n" + b"".join(b"S%d\t1.234\t1\n" % n for n in range(count))
 
 
-# What makes an input of a given measure, and a limit that suits it.
+# Each case has a measure, a limit that suits it, and a function that makes an input of a given size.
 MEASURES = {
     "gzip": ("unpacked", 5000, lambda n: gzip.compress(padded(n))),
     "zip member": ("unpacked", 5000, lambda n: zipped({"1.txt": SPECTRUM.ljust(n)})),
@@ -115,6 +116,7 @@ BOMBS = {
     "points": lambda: gzip.compress(b"1.5 1\n" * 5_000_000),
     "json": lambda: b"[" + b'{"":{}},' * 1_000_000 + b"0]",
     "biom 2": biom_2_of_one_string,
+    "parquet": lambda: parquet(pl.select(note=pl.repeat("x" * 100_000, 100_000, dtype=pl.Categorical))),
 }
 READ_AND_REPORT = """
 import resource, sys
@@ -126,6 +128,7 @@ print(refusal.reason, (int(own) + resource.getrusage(resource.RUSAGE_CHILDREN).r
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bomb", BOMBS)
 def test_a_bomb_of_a_record_is_refused_within_its_memory(bomb):
     if sys.platform != "linux":

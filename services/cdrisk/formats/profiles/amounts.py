@@ -50,15 +50,15 @@ def _parse(grid: Grid, numeric: set[int]) -> Iterator[tuple[int, Any]]:
     """Yields a row's number, and an array of rows from there on. It has a field for each run of like columns."""
     records, separator, width = grid.whole.texts, grid.sheet.separator, len(grid.header)
     runs = [(is_number, len(list(run))) for is_number, run in groupby(range(width), numeric.__contains__)]
-    # Counts are parsed faster as integers, so that is tried first.
-    types = [
+    integers, floats = (
         np.dtype([("", kind if is_number else object, (length,)) for is_number, length in runs])
         for kind in (np.int64, np.float64)
-    ]
+    )
 
     def parse(start: int, lines: list[str]) -> Iterator[tuple[int, Any]]:
         checkpoint()
-        for kind in types:
+        # Counts are parsed faster as integers, but that parser takes some characters beyond ASCII for digits.
+        for kind in (integers, floats) if all(map(str.isascii, lines)) else (floats,):
             with suppress(ValueError):
                 parsed = np.loadtxt(lines, kind, comments=None, delimiter=separator, quotechar='"', ndmin=1)
                 # A stray quote would swallow the lines after it.

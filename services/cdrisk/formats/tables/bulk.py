@@ -79,7 +79,7 @@ class SplitBlock:
         groups = self._cells.group_by(key=key, maintain_order=True).agg("place")
         firsts = self._lines.gather(groups["place"].list.first())
         notes = list(map(note_of, groups["key"].to_list(), firsts.to_list()))
-        places = groups["place"].filter([note is not None for note in notes])
+        places = groups["place"].filter(pl.Series([note is not None for note in notes], dtype=pl.Boolean))
         flat = places.explode().drop_nulls()
         owners = np.repeat(np.arange(len(places)), places.list.len().to_numpy())
         return self._lines_but(flat), Dropped(list(filter(None, notes)), owners, flat.to_numpy() + self._first_line)

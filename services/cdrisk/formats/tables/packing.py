@@ -72,7 +72,8 @@ def convert_in_child(module: str, data: bytes, allowance: Allowance, kind: str) 
     variables, seconds = os.environ | {"POLARS_MAX_THREADS": "2"}, CHILD_SECONDS + len(data) / limits.MIB
     with opening(kind):
         done = subprocess.run(command, input=data, capture_output=True, env=variables, timeout=seconds)
-        if done.returncode == TOO_LARGE:
+        # Polars aborts with these words when it reaches the cap on memory.
+        if done.returncode == TOO_LARGE or b"memory allocation of" in done.stderr:
             allowance.check("unpacked", allowance.unpacked + 1)
         done.check_returncode()
     return done.stdout

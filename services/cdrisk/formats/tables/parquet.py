@@ -11,7 +11,6 @@ from cdrisk.formats.tables.child import TOO_LARGE, serve
 from cdrisk.formats.tables.typed import as_csv
 
 _PANDAS_INDEX = "__index_level_0__"
-_TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 _CELLS_AT_ONCE = 4_000_000
 _THREAD_BYTES, _MEMORY_PER_BYTE = 256 * MIB, 6
 
@@ -31,7 +30,7 @@ def convert(data: bytes, most: int) -> None:
         for start in range(0, rows or 1, step):
             part = table.slice(start, step).collect()
             # Many cells may share one long string, so the strings are measured before they are written out.
-            strings = (column.cast(pl.String) for column in part if column.dtype in _TEXT_TYPES)
+            strings = (column for column in part if column.dtype == pl.String)
             if sum(column.str.len_bytes().cast(pl.Int64).sum() for column in strings) > most:
                 sys.exit(TOO_LARGE)
             if (most := most - output.write(as_csv(part, [] if start else part.columns))) < 0:

@@ -7,7 +7,6 @@ import polars as pl
 
 # Above these, a float cannot hold every whole number. Such an id keeps its decimal point, and so is refused.
 _EXACT_UP_TO = {pl.Float32: 2**24, pl.Float64: 2**53}
-_NOT_TEXT = "(not text)"
 
 
 def as_csv(frame: pl.DataFrame, header: Sequence[str]) -> bytes:
@@ -34,6 +33,6 @@ def _as_cells(column: pl.Expr, kind: pl.DataType) -> pl.Expr:
     if kind == pl.Duration:
         return column.dt.to_string("iso")
     if kind.is_nested() or kind in (pl.Binary, pl.Object):
-        # A column that nobody uses does no harm, and a value that is needed is refused.
-        return column.is_null().replace_strict({False: _NOT_TEXT, True: None}, return_dtype=pl.String)
+        # A column that nobody uses does no harm. A patient, time or value that is needed is then refused as absent.
+        return pl.repeat(None, pl.len(), dtype=pl.String)
     return column
