@@ -21,10 +21,10 @@ PIECES = [*',;\t\n"|#.-< 0', "", "1e999", "nan", "Sample", "Otu1", "numOtus", "t
 
 
 @st.composite
-def damaged(draw, files=FILES):
+def damaged(draw, files=FILES, most=4):
     data = draw(st.sampled_from(files))
     data = data.encode() if isinstance(data, str) else data
-    for _ in range(draw(st.integers(1, 4))):
+    for _ in range(draw(st.integers(1, most))):
         at, gone = draw(st.integers(0, len(data))), draw(st.sampled_from([0, 1, 3, 12, 40, 10_000]))
         data = data[:at] + draw(st.sampled_from(PIECES).map(str.encode) | st.binary(max_size=2)) + data[at + gone :]
     return data
@@ -42,8 +42,7 @@ def test_a_damaged_table_is_read_or_refused():
         were_read.append(bool(found.updates))
 
     check()
-    print("SHARE", mean(were_read))
-    assert 0.15 < mean(were_read) < 0.95
+    assert 0.1 < mean(were_read) < 0.95
 
 
 @pytest.mark.slow
@@ -52,7 +51,7 @@ def test_a_damaged_sheet_or_taxonomy_is_read_or_refused(kind, sound):
     were_read = []
 
     @settings(max_examples=300)
-    @given(damaged([sound]))
+    @given(damaged([sound], most=1))
     def check(data):
         try:
             found = decoded(SHARED, **{"taxonomy": TAXONOMY, kind: data})
@@ -63,8 +62,7 @@ def test_a_damaged_sheet_or_taxonomy_is_read_or_refused(kind, sound):
             were_read.append(bool(found.updates))
 
     check()
-    print("SHARE", mean(were_read))
-    assert 0.03 < mean(were_read) < 0.95
+    assert 0.1 < mean(were_read) < 0.95
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ _LINES_PER_RECORD = 100
 # Normalising a run of accents takes the square of its length. The ranges that are left out draw lines and boxes.
 _PILED_MARKS = re.compile(r"[^\x00-\u02ff\u2000-\u20cf\u2100-\u2bff\w\s]{64}")
 _FILLED = re.compile(r'[^\s",;|]')
+_OPEN_CELL = re.compile(r'[\n,;\t|] *+"(?:[^"]++|"")*+\Z')
 _LINE = re.compile(r"\S.*")
 
 
@@ -63,13 +64,10 @@ def read_blocks(open_bytes: Callable[[], IO[bytes]], encoding: str, allowance: A
 
 def _read_text(file: IO[str]) -> str:
     text = file.read(BLOCK_CHARACTERS) + file.readline()
-    if '"' in text and text.count('"') % 2:
-        rest = []
-        for line in islice(file, _LINES_PER_RECORD):
-            rest.append(line)
-            if line.count('"') % 2:
-                break
-        return text + "".join(rest)
+    for _ in range(_LINES_PER_RECORD):
+        if not _OPEN_CELL.search(text, len(text) - csv.field_size_limit()) or not (line := file.readline()):
+            break
+        text += line
     return text
 
 

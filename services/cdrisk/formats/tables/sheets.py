@@ -58,8 +58,8 @@ class Sheet:
 def read_sheets(source: Source) -> list[Sheet]:
     """Raises Refused."""
     allowance = allowance_for(source)
-    if isinstance(source, FileStart) and source.path:
-        return _text_sheets(partial(source.path.open, "rb"), source.encoding, allowance)
+    if isinstance(source, FileStart) and (path := source.path):
+        return _text_sheets(lambda: path.open("rb"), source.encoding, allowance)
     data = gunzipped(source).data
     if is_parquet(data):
         packed = convert_in_child("tables.parquet", data, allowance, "Parquet file")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import polars as pl
 
 # Above these, a float cannot hold every whole number. Such an id keeps its decimal point, and so is refused.
-_EXACT_UP_TO = {pl.Float32: 2**24, pl.Float64: 2**53}
+_EXACT_UP_TO: dict[type, int] = {pl.Float32: 2**24, pl.Float64: 2**53}
 
 
 def as_csv(frame: pl.DataFrame, header: Sequence[str]) -> bytes:
