@@ -7,7 +7,19 @@ from importlib.metadata import version
 
 import psutil
 
-BENCHMARKS = ("stream", "latency", "capacity", "requests", "files", "sizes", "symbolic", "spectra", "otu", "explore")
+BENCHMARKS = (
+    "stream",
+    "latency",
+    "capacity",
+    "requests",
+    "files",
+    "long_table",
+    "sizes",
+    "symbolic",
+    "spectra",
+    "otu",
+    "explore",
+)
 
 chosen = sys.argv[1:] or BENCHMARKS
 if unknown := set(chosen) - set(BENCHMARKS):

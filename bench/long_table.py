@@ -1,4 +1,4 @@
-"""`cdrisk score` on a year's long table of results, of which a fifth are of use."""
+"""Times `cdrisk score` on a year's long table of results, of which a fifth are of use."""
 
 import json
 import sys
@@ -117,7 +117,10 @@ def main(rows=ROWS):
         ("Step", "Rows", "Of use", "Risks", "Seconds", "Peak MB"),
         [
             (step, f"{written:,}", f"{used:,}", count, f"{run.seconds:.1f}", f"{run.megabytes:.0f}")
-            for step, count, run in (("Reading alone", "", reading), ("cdrisk score --json", f"{len(risks):,}", scoring))
+            for step, count, run in (
+                ("Reading alone", "", reading),
+                ("cdrisk score --json", f"{len(risks):,}", scoring),
+            )
         ],
     )
 

@@ -1,4 +1,4 @@
-"""Which reader takes which bytes. Formats are told by content, so one topic can mix them."""
+"""Chooses the reader for some bytes. Formats are told by their content, so one topic can mix them."""
 
 import re
 from collections.abc import Iterable
@@ -17,13 +17,13 @@ from cdrisk.formats.source import Context, Item, Items, Source
 
 
 class Reader(Protocol):
-    """A module that reads a family of formats. `read` may raise Refused to give up on the rest."""
+    """A reader is a module that reads a family of formats. `read` may raise Refused to give up on the rest."""
 
     def recognises(self, source: Source) -> bool: ...
     def read(self, source: Source, context: Context) -> Items: ...
 
 
-# Asked in this order, and imported only when reached: JSON and HL7 never pay for the others' libraries.
+# Each reader is imported only when its turn comes, so JSON and HL7 never wait for the others' libraries.
 READERS = ("hl7v2.reader", "spectra.reader", "profiles.reader", "tables.reader")
 _WHOLE_FILE_BYTES, _START_BYTES = 64 * limits.MIB, limits.MIB
 _STARTS_AS_JSON = re.compile(rb"(?:%b)?\s{0,255}[{[]" % BOM).match
@@ -68,7 +68,7 @@ def _start_of_results(path: Path, context: Context) -> Source | None:
 
 
 def read_document(document: Any, where: str, source: Source, context: Context) -> Iterable[Item]:
-    """One parsed JSON document."""
+    """Reads one parsed JSON document."""
     size = len(source.data)
     if isinstance(document, dict):
         if "resourceType" in document:

@@ -1,11 +1,11 @@
-"""The files that explain other files: a sample sheet and a taxonomy."""
+"""A sample sheet and a taxonomy explain other files, so they are read first."""
 
 from cdrisk.contracts.site import Site
 from cdrisk.formats.source import Context, Source
 
 
 def context_with(site: Site, sheet: Source | None, taxonomy: Source | None, method: str | None) -> Context:
-    """Raises Refused. Only those who give such a file pay for importing its reader."""
+    """Each reader is imported only if its file is given. Raises Refused."""
     samples = lineages = None
     for source in filter(None, (sheet, taxonomy)):
         source.encoding = site.encoding

@@ -82,7 +82,10 @@ def test_a_later_row_of_no_use_still_settles_dates_and_numbers():
     needs = ROWS["a date that needs others"] + ROWS["a number that needs others"]
     shows = ROWS["a date that shows its order"] + ROWS["a number that shows its mark"]
     events, _ = meaning(in_blocks(HEADER + needs + SODIUM * 200 + shows + SODIUM))
-    assert [(one.event.collected_at.month, one.event.results[0].value) for one in events] == [(3, "9.0"), (3, "15200.0")]
+    assert [(one.event.collected_at.month, one.event.results[0].value) for one in events] == [
+        (3, "9.0"),
+        (3, "15200.0"),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -176,7 +176,7 @@ def test_two_runs_of_one_sample_do_not_share_an_event_id():
     assert len({decoded(run).updates[0].event_id for run in runs}) == 3
 
 
-# Each file's method, its number of samples, and the total of the first.
+# Each line gives a file's method, its number of samples, and the total of the first.
 PUBLIC = {
     "biom/biom1_json_humanization.biom": ("16s", 27, 37394),
     "biom/biom1_json_spec_example.biom": ("16s", 6, 7),

@@ -204,6 +204,7 @@ def test_a_faulty_sample_sheet_is_refused_with_its_cause(sheet, cause):
         decoded(CLEAN, sheet=sheet)
 
 
+@pytest.mark.slow
 def test_a_patient_gets_the_same_risks_from_csv_as_from_json(tmp_path):
     events = write_events(tmp_path / "a.jsonl", [event(event_id="e1", wbc=18.2, creatinine=1.1, cdiff_naat="positive")])
     table = tmp_path / "a.csv"
@@ -216,6 +217,7 @@ def test_a_patient_gets_the_same_risks_from_csv_as_from_json(tmp_path):
     assert from_csv == from_json
 
 
+@pytest.mark.slow
 def test_a_formula_in_exported_csv_stays_text(tmp_path):
     events = write_events(tmp_path / "a.jsonl", [event('=HYPERLINK("x")', wbc=18.2, cdiff_naat="positive")])
     output = run_cdrisk("score", events, "--model", "idsa-severity", "--format", "csv").stdout

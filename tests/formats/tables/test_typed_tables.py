@@ -1,12 +1,10 @@
-"""Parquet files and data frames give the events that the same table gives as CSV."""
+"""Parquet files and Polars frames give the events that the same table gives as CSV."""
 
-import io
 import subprocess
 import sys
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
-import pandas as pd
 import polars as pl
 import pytest
 
@@ -26,11 +24,11 @@ LONG = (
 )
 WIDE = "MRN,DOB,Collection date,Collection time,WBC (/uL),CRP (mg/L)\n42,1950-04-12,2026-03-01,08:30,15200,\n"
 PROFILES = "sample_id,Bacteroides,Blautia\nS1,1200,0.5\nS2,30,45\n"
-TABLES = {
-    "long": (LONG, ["collected_at"]),
-    "wide": (WIDE, ["DOB", "Collection date"]),
-    "profiles": (PROFILES, []),
-}
+TABLES = {"long": LONG, "wide": WIDE, "profiles": PROFILES}
+WITHOUT_ZONE = [
+    {"MRN": ["A"], "Date": [date(2026, 3, 1)], "Time": [time(8, 30)], "CRP (mg/L)": [4]},
+    {"MRN": ["A"], "Collected": [AT.replace(tzinfo=None)], "CRP (mg/L)": [4]},
+]
 TYPES = [
     {"patient_id": pl.Float64, "value": pl.Float32},
     {"patient_id": pl.Decimal(20, 4), "value": pl.Decimal(12, 6)},
@@ -54,11 +52,12 @@ def as_in_csv(text):
 
 @pytest.mark.parametrize("table", TABLES)
 def test_a_frame_gives_the_events_of_its_csv(table):
-    text, dates = TABLES[table]
-    frame = pd.read_csv(io.StringIO(text), parse_dates=dates)
-    frames = [typed(text), frame, frame.convert_dtypes(), frame.astype(object), frame.astype("category")]
-    for one in [*frames, frame.set_index(frame.columns[0]), frame.set_index(list(frame.columns[:2]))]:
-        assert from_frame(one) == as_in_csv(text)
+    assert from_frame(typed(TABLES[table])) == as_in_csv(TABLES[table])
+
+
+def test_a_real_number_keeps_its_point_beside_decimal_commas():
+    frame = pl.DataFrame({"Sample": ["S1"], "Creatinine (mg/dL)": [1.125], "CRP (mg/L)": ["0,5"]})
+    assert values(frame_source(frame, "")) == [("S1", "creatinine", None, 1.125), ("S1", "crp", None, 0.5)]
 
 
 @pytest.mark.parametrize("types", TYPES)
@@ -66,17 +65,9 @@ def test_a_columns_type_does_not_change_its_meaning(types):
     assert from_frame(typed(LONG).cast(types)) == as_in_csv(LONG)
 
 
-def test_a_time_without_a_zone_is_in_the_sites():
-    row = {"MRN": ["A"], "Date": [date(2026, 3, 1)], "Time": [time(8, 30)], "CRP (mg/L)": [4]}
-    naive = {"MRN": ["A"], "Collected": [AT.replace(tzinfo=None)], "CRP (mg/L)": [4]}
-    for frame in (pl.DataFrame(row), pd.DataFrame(row), pl.DataFrame(naive), pd.DataFrame(naive)):
-        assert [found.event.collected_at for found in from_frame(frame)] == [AT.replace(tzinfo=None)]
-
-
-def test_an_index_without_a_name_counts_only_if_it_names_samples():
-    frame = pd.read_csv(io.StringIO(PROFILES), index_col=0).rename_axis(None)
-    assert from_frame(frame) == as_in_csv(PROFILES)
-    assert from_frame(frame.reset_index(names="sample_id").set_axis([5, 9])) == as_in_csv(PROFILES)
+@pytest.mark.parametrize("columns", WITHOUT_ZONE)
+def test_a_time_without_a_zone_is_left_to_the_site(columns):
+    assert [found.event.collected_at for found in from_frame(pl.DataFrame(columns))] == [AT.replace(tzinfo=None)]
 
 
 @pytest.mark.parametrize("kind", [pl.Float32, pl.Float64])
@@ -92,7 +83,7 @@ def test_a_column_of_lists_is_harmless_unless_it_is_needed():
     assert refusal(frame_source(frame.with_columns(patient_id=pl.lit([1])), "")).reason == Reason.NO_PATIENT
 
 
-@pytest.mark.parametrize("frame", [pl.DataFrame(), pd.DataFrame(), typed(LONG).clear()])
+@pytest.mark.parametrize("frame", [pl.DataFrame(), typed(LONG).clear()])
 def test_an_empty_frame_is_refused(frame):
     assert [one.reason for one in from_frame(frame)] == [Reason.EMPTY]
 
@@ -103,8 +94,8 @@ def test_a_frame_has_the_limits_of_a_local_file():
 
 
 def test_only_a_data_frame_is_a_frame():
-    others = [pd.Series([1]), pl.Series([1]), {}, "a.csv"]
-    assert list(map(is_frame, [pd.DataFrame(), pl.DataFrame(), *others])) == [True, True, *[False] * 4]
+    others = [pl.Series([1]), {}, "a.csv"]
+    assert list(map(is_frame, [pl.DataFrame(), *others])) == [True, False, False, False]
 
 
 @pytest.mark.slow
@@ -116,9 +107,11 @@ def test_a_small_table_imports_no_frame_library():
     assert subprocess.check_output([sys.executable, "-c", script, PROFILES], text=True) == "2 False set()\n"
 
 
-@pytest.mark.parametrize("table", ["long", *(pytest.param(name, marks=pytest.mark.slow) for name in ("wide", "profiles"))])
+@pytest.mark.parametrize(
+    "table", ["long", *(pytest.param(name, marks=pytest.mark.slow) for name in ("wide", "profiles"))]
+)
 def test_parquet_gives_the_events_of_its_csv(table):
-    text = TABLES[table][0]
+    text = TABLES[table]
     assert items(parquet(typed(text))) == as_in_csv(text)
 
 
@@ -141,7 +134,11 @@ def test_a_text_that_starts_as_parquet_does_is_text():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("cell", "rows"), [("x" * 10_000, 10_000), (None, 50_000_000), (10**15, 3_000_000)], ids=["string", "nulls", "numbers"])
+@pytest.mark.parametrize(
+    ("cell", "rows"),
+    [("x" * 10_000, 10_000), (None, 50_000_000), (10**15, 3_000_000)],
+    ids=["string", "nulls", "numbers"],
+)
 def test_parquet_that_unpacks_past_the_limit_is_refused(cell, rows):
     kind = pl.String if isinstance(cell, str) else pl.Int64
     data = parquet(pl.select(note=pl.repeat(cell, rows, dtype=kind)))

@@ -1,1 +1,1 @@
-"""Microbiome profiles, as the common pipelines write them."""
+"""This package reads microbiome profiles as the common pipelines write them."""

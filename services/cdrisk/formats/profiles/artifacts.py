@@ -1,4 +1,4 @@
-"""QIIME 2 artifacts: a zip with one folder, whose `data` holds the file that matters."""
+"""A QIIME 2 artifact is a zip with one folder, whose `data` holds the file that matters."""
 
 import re
 import zipfile
@@ -15,7 +15,7 @@ def payload_name(archive: zipfile.ZipFile) -> str | None:
 
 
 def unwrapped(source: Source) -> Source:
-    """The table or taxonomy in an artifact, or a gzipped BIOM table. Anything else comes back as it is."""
+    """Unpacks an artifact's table or taxonomy, or a gzipped BIOM table. Anything else comes back as it is."""
     if source.name.lower().endswith(".biom.gz"):
         return gunzipped(source)
     if source.data.startswith(ZIP):

@@ -1,4 +1,4 @@
-"""Profiles in a table: samples as rows, samples as columns, or a row for each sample and taxon."""
+"""A table of profiles has a row for each sample, a column for each sample, or a row for each sample and taxon."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -23,13 +23,13 @@ _LOOK, _LOOK_CELLS = 50, 200_000
 # mothur names this column after the kind of feature that it counts.
 _FEATURE_COUNT = re.compile(r"num[ _]?(?:otu|asv|phylo|phylotype)s", re.IGNORECASE)
 _REFERENCE = re.compile(r"ref-[0-9a-f]{16}")
-# What a column of amounts is called in a file of one sample, or in a long table. The first found is used.
+# A long table, or a file of one sample, gives its amounts one of these names. The first that is found is used.
 _AMOUNTS = (
     *("new_est_reads", "relative_abundance", "Metaphlan2_Analysis", "Metaphlan_Analysis", "abundance"),
     *("count", "counts", "reads", "read_count", "percent", "percentage", "fraction", "value"),
 )
 _ABOUT_A_SAMPLE = ("patient_id", "authority", "specimen_id", "collected_at", "collected_time", "status")
-# Numbers about a sample or a feature, which are neither a taxon nor a sample.
+# These columns describe a sample or a feature, and are neither a taxon nor a sample.
 _NOT_AMOUNTS = TOTALS | {
     *("totalreads", "reads", "depth", "age", "bmi", "sex", "year", "day", "visit", "batch", "run", "label"),
     *("size", "length", "confidence", "ncbitaxid", "cladetaxid", "taxid", "taxonomyid", "id"),
@@ -38,10 +38,10 @@ _NOT_AMOUNTS = TOTALS | {
 
 
 def layout_of(grid: Grid) -> Callable[[], ProfileTable] | None:
-    """What reads this table, if it holds profiles. Only its first rows are looked at."""
+    """Gives the function that reads this table, if it holds profiles."""
     if kraken.is_report(grid.sheet):
         return partial(kraken.read_report, grid.sheet)
-    # A row labelled ASV looks more like a header than mothur's own does, so that is looked for above it too.
+    # A row labelled ASV looks more like a header than mothur's own header does, so the rows above are tried too.
     for top, record in enumerate(grid.sheet.head[: grid.top + 1]):
         if _is_shared_header(grid.sheet.cells(record)[:5]):
             return partial(_mothur, Grid(grid.sheet, top))
@@ -209,7 +209,7 @@ def _long(grid: Grid, column: int, amount: int) -> ProfileTable:
 
 
 def _row_of_each(grid: Grid, samples: list[str], about: list[int]) -> Grid:
-    """The first row of each sample, which must say of it what its other rows do."""
+    """Keeps the first row of each sample. Its other rows must give the same patient, time and status."""
     firsts: dict[str, tuple[int, list[str]]] = {}
     for row, (sample, *said) in enumerate(zip(samples, *map(grid.column, about), strict=True)):
         if firsts.setdefault(sample, (row, said))[1] != said:
@@ -221,7 +221,7 @@ def _row_of_each(grid: Grid, samples: list[str], about: list[int]) -> Grid:
 
 
 def _check_one_sample(grid: Grid, features: list[str], used: set[int]) -> None:
-    """A column that parts the rows into groups, each with a taxon once, names samples. They must not be added up."""
+    """Samples must not be added up. A column names samples if it groups the rows so that no taxon repeats."""
     for column in sorted(set(range(len(grid.header))) - used)[:_LOOK]:
         cells = grid.column(column)
         if 2 * len(set(cells)) <= len(cells) == len(set(zip(cells, features, strict=True))):
@@ -230,7 +230,7 @@ def _check_one_sample(grid: Grid, features: list[str], used: set[int]) -> None:
 
 
 def _features(grid: Grid, column: int) -> tuple[list[str], list[str] | None]:
-    """The names in a column, and their lineages if the table has them."""
+    """Gives the names in a column, and their lineages if the table has them."""
     features = grid.column(column)
     if (level := grid.find("taxonomy_lvl")) is not None:
         ranks = grid.column(level)

@@ -1,4 +1,4 @@
-"""A taxonomy: each OTU or sequence variant's lineage, from mothur, QIIME 2 or DADA2."""
+"""A taxonomy from mothur, QIIME 2 or DADA2 gives the lineage of each OTU or sequence variant."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -57,7 +57,7 @@ def rank_columns(grid: Grid) -> dict[str, int]:
 
 
 def lineage_reader(grid: Grid) -> Callable[[list[str]], str] | None:
-    """What gives a row's lineage, if the table has a column of lineages or a column for each rank."""
+    """Gives a function from a row to its lineage, if the table has a column of lineages or one for each rank."""
     ranks = rank_columns(grid)
     if "g" in ranks and len(ranks) > 1:
         return lambda row: ";".join(f"{rank}__{_PREFIX.sub('', row[n])}" for rank, n in ranks.items())
@@ -66,7 +66,7 @@ def lineage_reader(grid: Grid) -> Callable[[list[str]], str] | None:
 
 
 def neighbours(path: Path, features: list[str]) -> Iterator[tuple[Path, dict[str, str]]]:
-    """The taxonomies beside a table that can only be its own: by their name, or as its ids are sequences."""
+    """Yields the taxonomies beside a table that share its name. Any name will do if its ids are sequences."""
     any_will_do = all(map(SEQUENCE_ID.fullmatch, features))
     own = re.escape(path.name.removesuffix(".gz").rpartition(".")[0].casefold())
     for other in sorted(path.parent.iterdir()):

@@ -1,4 +1,4 @@
-"""Any profile file as a table of samples by taxa. Scoring and training both read through here."""
+"""Loads any profile file as a table of samples by taxa. Scoring and training both read through here."""
 
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -22,7 +22,7 @@ from cdrisk.formats.tables.grid import Grid, grids_if_any, read_grid
 def read_profile_table(
     source: Source, taxonomy: Mapping[str, str] | None = None, method: str | None = None
 ) -> ProfileTable:
-    """The file's one table, with every sample sound. Raises Refused."""
+    """The file must hold one table, and every sample must be sound. Raises Refused."""
     loaders = find_tables(source)
     if not loaders:
         read_grid(source)  # Bytes that are not even a table get the more exact refusal.
@@ -35,7 +35,7 @@ def read_profile_table(
 
 
 def find_tables(source: Source) -> list[Callable[[], ProfileTable]]:
-    """What reads each of a file's profile tables. Raises Refused."""
+    """Gives a function to read each of a file's profile tables. Raises Refused."""
     inner = unwrapped(source)
     if is_biom(inner.data):
         return [partial(read_biom, inner.data, allowance_for(source))]

@@ -1,4 +1,4 @@
-"""Which MetaPhlAn wrote a table, and the tables in which a clade includes those below it."""
+"""Tells which MetaPhlAn wrote a table, and whether a table's clades include those below them."""
 
 import re
 
@@ -18,13 +18,13 @@ _ONE_RANK = re.compile(r"([kpcofgs])__[^;|]+")
 
 
 def version_of(grid: Grid) -> str:
-    """Empty where the file does not show it."""
+    """The version is empty where the file does not show it."""
     head = "\n".join(grid.sheet.head + grid.sheet.whole.texts[-1:])
     return next((method for method, mark in _MARKS.items() if mark.search(head)), "")
 
 
 def named_sample(grid: Grid) -> str:
-    """What `--sample_id` wrote above the header."""
+    """Gives the name that `--sample_id` wrote above the header."""
     rows = (grid.sheet.cells(record) for record in grid.preamble if "#SampleID" in record)
     return next((row[1] for row in rows if len(row) > 1 and not _NO_NAME.fullmatch(row[1])), "")
 
@@ -43,7 +43,7 @@ def mark_subtotals(lineages: list[str], amounts: Floats) -> list[str]:
 
 
 def repeated_ranks(lineages: list[str], amounts: Floats) -> list[int]:
-    """Where `p__X` and `g__Y` each add up to the whole sample, the columns of all but the deepest rank."""
+    """Where each rank adds up to the whole sample, this gives the columns of all ranks but the deepest."""
     ranks = np.array([rank[1] if (rank := _ONE_RANK.fullmatch(name)) else "" for name in lineages])
     present = [rank for rank in "kpcofgs" if rank in ranks]
     if len(present) < 2:

@@ -1,4 +1,4 @@
-"""Telling taxa and the ids of OTUs from other names."""
+"""Tells taxa and the ids of OTUs from other names."""
 
 import re
 from collections import Counter
@@ -11,7 +11,7 @@ _NUMBERED = re.compile(r"(?:\w{0,10}otu|asv|sv|denovo|phylo|seq)[_ .-]?\d+", re.
 _SHOTGUN_ID = re.compile(r"(?:^|_)[mv]otu", re.IGNORECASE)
 _UNASSIGNED = ("-1", "unassigned", "unclassified", "unknown")
 _RANKED = re.compile(r"(?:^|[;|] ?)(?:[dkpcofgs]|D_\d)__|^(?:root;)?(?:Bacteria|Archaea)\b[^;|]{0,6}[;|]", re.I)
-# Residents of the gut, one of which any stool profile names. Panels for pathogens name only some of the last.
+# Any stool profile names one of these residents of the gut. A panel for pathogens may name the last few.
 _GENUS = re.compile(
     r"(?:Bacteroides|Phocaeicola|Parabacteroides|Prevotella|Alistipes|Faecalibacterium|Blautia|Roseburia"
     r"|Ruminococcus|Eubacterium|Bifidobacterium|Akkermansia|Veillonella|Lactobacillus|Lachnospiraceae"
@@ -29,7 +29,7 @@ def are_feature_ids(names: Sequence[str]) -> bool:
 
 
 def are_amplicons(features: Sequence[str], lineages: Sequence[str]) -> bool:
-    """Whether the features are OTUs or ASVs.
+    """Tells whether the features are OTUs or ASVs.
 
     Plain numbers may be NCBI's ids in a shotgun table. Those have a lineage each, where many OTUs share one.
     """
@@ -42,7 +42,7 @@ def are_amplicons(features: Sequence[str], lineages: Sequence[str]) -> bool:
 
 
 def is_taxon(name: str) -> bool:
-    """Whether a row that starts with this name holds reads, and so is no header."""
+    """Tells whether a row that starts with this name holds reads, and so is no header."""
     return name.lower() in _UNASSIGNED or are_taxa([name])
 
 

@@ -1,4 +1,4 @@
-"""The analyte and unit that a column's name, or a test's, stands for."""
+"""Finds the analyte and the unit that the name of a column or a test stands for."""
 
 import re
 import unicodedata
@@ -48,7 +48,7 @@ _LONGEST = 100
 
 
 def find_analyte(text: str, catalogue: Catalogue | None = None) -> tuple[str, str | None] | None:
-    """The analyte, and the unit if the text has one, as in `IL-6 (pg/mL)`."""
+    """Gives the analyte, and the unit if the text has one, as in `IL-6 (pg/mL)`."""
     if catalogue and (name := catalogue.named(text)):
         return name, None
     text = _BEAD_REGION.sub("", unicodedata.normalize("NFKC", text)) if len(text) <= _LONGEST else ""
@@ -61,7 +61,7 @@ def find_analyte(text: str, catalogue: Catalogue | None = None) -> tuple[str, st
 
 
 def split_unit(text: str) -> tuple[str, str]:
-    """`Result (pg/mL)` as its label and its unit."""
+    """Splits `Result (pg/mL)` into its label and its unit."""
     return next(((label, rest) for label, rest in _splits(text[:_LONGEST]) if _UNIT.fullmatch(rest)), (text, ""))
 
 
@@ -96,7 +96,7 @@ def _local_names(catalogue: Catalogue) -> dict[str, str]:
 
 
 def _unit(name: str, text: str, catalogue: Catalogue | None) -> str | None:
-    """None unless it looks like a unit: in `Creatinine (urine)` it names another test."""
+    """The text must look like a unit, because in `Creatinine (urine)` it names another test."""
     analyte = (catalogue.analytes if catalogue else ANALYTES)[name]
     if analyte.unit is None:
         return None

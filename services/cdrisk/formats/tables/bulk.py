@@ -92,5 +92,3 @@ class SplitBlock:
     def _lines_but(self, places: pl.Series) -> Iterator[tuple[int, str]]:
         kept = np.delete(np.arange(len(self._lines)), places.to_numpy())
         return zip((kept + self._first_line).tolist(), self._lines.gather(kept).to_list(), strict=True)
-
-

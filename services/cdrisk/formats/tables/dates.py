@@ -22,7 +22,7 @@ _ASK_ORDER = "say which with --date-order dmy or mdy (the setting date_order), o
 
 
 class Dates:
-    """01/02/2026 follows the site's order or else the table's other dates, `cells`, if they agree on one."""
+    """01/02/2026 is read in the site's order, or else in the one order that the table's other `cells` show."""
 
     def __init__(self, order: str | None, cells: Iterable[str]) -> None:
         self._order, self._cells = order, cells
@@ -68,7 +68,7 @@ class Dates:
             return year, _MONTHS[first], int(second)
         if second in _MONTHS:
             return year, _MONTHS[second], int(first)
-        # With a short year, 26/03/01 may start with it, and so shows no order.
+        # A date such as 26/03/01 may start with its year, so it shows no order.
         order = self._order or (len(third) == 4 and (_order_of(cell) or self._shown))
         if not order and not (len(third) == 4 and int(first) == int(second)):
             raise Refused(Reason.AMBIGUOUS, f"a date may start with its day or month: {_ASK_ORDER}", found=cell)

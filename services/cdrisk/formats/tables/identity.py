@@ -146,7 +146,7 @@ def _joined(day: str, clock: str) -> str:
 
 
 class Events:
-    """Makes the event of a row. Its id is a digest of all that it says, so only a resend shares it."""
+    """Makes the event of a row. Its id is a digest of all that the row says, so only a resent row shares it."""
 
     def __init__(self, context: Context, names_patients: bool) -> None:
         self._context, self._names_patients = context, names_patients

@@ -1,4 +1,4 @@
-"""What a specimen is. A table may say `Creatinine` for serum and urine alike, and the material beside it."""
+"""Tells blood from other specimens, because a table may say `Creatinine` for serum and urine alike."""
 
 import re
 
@@ -16,7 +16,7 @@ def names_material(cell: str) -> bool:
 
 
 def is_blood(cell: str) -> bool:
-    """True too where nothing is stated. Raises Refused."""
+    """A specimen counts as blood where nothing is stated. Raises Refused."""
     if names_other_material(cell) or is_other_material(cell):
         return False
     if _BLOOD.search(cell.replace("_", " ")) or _UNSTATED.fullmatch(cell):

@@ -1,4 +1,4 @@
-"""Numbers with a decimal point or comma, and with or without separators of thousands."""
+"""Reads numbers with a decimal point or comma, and with or without separators of thousands."""
 
 import re
 import unicodedata
@@ -17,7 +17,7 @@ _LONGEST = 64
 
 
 def _marks(cell: str) -> list[str]:
-    """The decimal marks under which a cell is a number."""
+    """Gives the decimal marks under which a cell is a number."""
     return [mark for mark, style in _STYLES.items() if len(cell) <= _LONGEST and style.fullmatch(cell)]
 
 
@@ -35,7 +35,7 @@ class Numbers:
         self._cells, self._usual = cells, usual
 
     def plain(self, cell: str) -> str | None:
-        """As Python writes it, or None for what is no number. Raises Refused."""
+        """Gives the number as Python writes it, or None if the cell is no number. Raises Refused."""
         cell = unicodedata.normalize("NFKC", cell)
         marks = _marks(cell)
         if len(marks) == 2 and (either := _EITHER.fullmatch(cell)):

@@ -1,4 +1,4 @@
-"""Risks as CSV, safe to open in a spreadsheet."""
+"""Writes risks as CSV that is safe to open in a spreadsheet."""
 
 import csv
 import re
@@ -36,7 +36,7 @@ def line_of(risk: Risk) -> str:
 
 
 def _basis_item(item: Basis) -> str:
-    """In the catalogue's names and units, which programs read."""
+    """It uses the catalogue's names and units, because programs read this column."""
     if item.value is None:
         return item.analyte if item.unit is None else f"{item.analyte} unusable"
     value = f"{item.value:.6g}" if isinstance(item.value, float) else item.value

@@ -1,4 +1,4 @@
-"""The sheet that says whose each sample is, and when it was collected."""
+"""A sample sheet says which patient each sample is from, and when it was collected."""
 
 from cdrisk.contracts.errors import Reason, Refused
 from cdrisk.contracts.site import Site
@@ -8,7 +8,7 @@ from cdrisk.formats.tables.identity import Fields, RowFields, placed
 
 
 def read_sample_sheet(source: Source, site: Site) -> dict[str, Fields]:
-    """Each sample's name to LabEvent fields. Raises Refused."""
+    """Maps each sample's name to fields of a LabEvent. Raises Refused."""
     try:
         return _read(source, site)
     except Refused as refused:

@@ -14,12 +14,16 @@ def as_csv(frame: pl.DataFrame, header: Sequence[str]) -> bytes:
     text = io.BytesIO()
     if header:
         pl.DataFrame([list(header)], orient="row").write_csv(text, include_header=False)
-    cells = frame.select(_as_cells(pl.nth(n), kind).alias(str(n)) for n, kind in enumerate(frame.dtypes))
+    has_commas = any(column.str.contains(r"\d,\d").any() for column in frame if column.dtype == pl.String)
+    cells = frame.select(_as_cells(pl.nth(n), kind, has_commas).alias(str(n)) for n, kind in enumerate(frame.dtypes))
     cells.write_csv(text, include_header=False)
     return text.getvalue()
 
 
-def _as_cells(column: pl.Expr, kind: pl.DataType) -> pl.Expr:
+def _as_cells(column: pl.Expr, kind: pl.DataType, has_commas: bool) -> pl.Expr:
+    if has_commas and (kind.is_float() or kind.is_decimal()):
+        # Beside a text such as 0,5, the number 1.125 would be taken for 1125. A fourth decimal prevents that.
+        return _as_cells(column, kind, False).str.replace(r"\.\d{3}$", "${0}0")
     if kind.is_float():
         text = column.fill_nan(None).cast(pl.String)
         is_exact = column.abs() < _EXACT_UP_TO.get(kind.base_type(), 0)

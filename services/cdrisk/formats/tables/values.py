@@ -1,4 +1,4 @@
-"""A result as it stands in a cell: `12,5`, `< 0.5`, `18.2 H`, `1.6 mg/dL` or `OOR >`."""
+"""Reads a result as it stands in a cell, such as `12,5`, `< 0.5`, `18.2 H`, `1.6 mg/dL` or `OOR >`."""
 
 import re
 import unicodedata
@@ -28,7 +28,7 @@ def number_in(cell: str) -> str:
 
 
 def read_value(cell: str, style: Numbers, lowest: str = "", highest: str = "") -> tuple[str, str | None]:
-    """The text for `Catalogue.read`, and the unit if the cell has one. Raises Refused.
+    """Gives the text for `Catalogue.read`, and the unit if the cell has one. Raises Refused.
 
     `lowest` and `highest` are the assay's limits, which turn a mark such as `OOR <` into a bound.
     """
