@@ -72,6 +72,7 @@ def test_what_a_reader_yields_is_weighed_as_it_comes():
         next(items)
 
 
+@pytest.mark.slow
 def test_what_is_kept_leaves_the_next_file_less_room():
     past_a_record = gzip.compress(padded(RECORD.unpacked + 1))
     with Budget(allowance := budget.allowance_for_size(RECORD.unpacked)._replace(kept=3 * budget.EVENT_BYTES), 600):

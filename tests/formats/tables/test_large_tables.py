@@ -107,7 +107,7 @@ def test_a_large_file_is_not_held_whole(tmp_path, monkeypatch):
     monkeypatch.setattr(readers, "_WHOLE_FILE_BYTES", 2000)
     monkeypatch.setattr(readers, "_START_BYTES", 1000)
     monkeypatch.delattr(Path, "read_bytes")
-    assert meaning(in_blocks(path)) == meaning(items(table))
+    assert meaning(in_blocks(path, 5000)) == meaning(items(table))
 
 
 def test_a_late_byte_that_is_not_text_refuses_the_whole_table(tmp_path, monkeypatch):

@@ -199,6 +199,7 @@ PUBLIC = {
 
 
 @pytest.mark.parametrize("name", PUBLIC)
+@pytest.mark.slow
 def test_a_public_export_counts_each_read_once(samples, name):
     method, count, total = PUBLIC[name]
     found = list(profiles(samples / "profiles" / name).values())

@@ -17,7 +17,7 @@ from cdrisk.formats.source import Source
 from cdrisk.formats.tables.child import TOO_LARGE
 
 GZIP, ZIP = b"\x1f\x8b", b"PK\x03\x04"
-CHILD_SECONDS = 10
+_CHILD_SECONDS = 10
 # A child process needs this much room, however small its table is.
 _CHILD_BYTES = 32 * limits.MIB
 _PARQUET = re.compile(rb"PAR[1E].{0,64}[\x00-\x08\x0e-\x1f]", re.DOTALL)
@@ -64,12 +64,15 @@ def open_zip(data: bytes, allowance: Allowance) -> zipfile.ZipFile:
     return archive
 
 
-def convert_in_child(module: str, data: bytes, allowance: Allowance, kind: str) -> bytes:
+def convert_in_child(module: str, data: bytes, allowance: Allowance, kind: str, more_seconds: float = 0) -> bytes:
     """Runs a module of `formats` on the data, and gives what it writes. Raises Refused."""
     allowance.check("unpacked", _CHILD_BYTES)
     # -P keeps the current folder off the module path. Each thread would take some of the child's capped memory.
     command = [sys.executable, "-P", "-m", f"cdrisk.formats.{module}", str(allowance.unpacked)]
-    variables, seconds = os.environ | {"POLARS_MAX_THREADS": "2"}, CHILD_SECONDS + len(data) / limits.MIB
+    variables, seconds = (
+        os.environ | {"POLARS_MAX_THREADS": "2"},
+        _CHILD_SECONDS + more_seconds + len(data) / limits.MIB,
+    )
     with opening(kind):
         done = subprocess.run(command, input=data, capture_output=True, env=variables, timeout=seconds)
         # Polars aborts with these words when it reaches the cap on memory.

@@ -12,11 +12,13 @@ from typing import IO
 
 import lz4.frame
 
+from cdrisk.contracts import limits
 from cdrisk.formats.budget import Allowance, allowance_for
 from cdrisk.formats.source import Source
 from cdrisk.formats.tables.blocks import HEAD_ROWS, WIDEST_CHARACTER, Block, FileStart, Records, read_blocks, records_of
 from cdrisk.formats.tables.packing import ZIP, convert_in_child, gunzipped, is_parquet, open_zip
 
+_PARQUET_BYTES_PER_SECOND = 16 * limits.MIB
 _QUOTED = re.compile(r'"[^"]*"')
 
 
@@ -62,7 +64,9 @@ def read_sheets(source: Source) -> list[Sheet]:
         return _text_sheets(lambda: path.open("rb"), source.encoding, allowance)
     data = gunzipped(source).data
     if is_parquet(data):
-        packed = convert_in_child("tables.parquet", data, allowance, "Parquet file")
+        # Parquet packs so well that its size says little of the time that it needs.
+        seconds = allowance.unpacked / _PARQUET_BYTES_PER_SECOND
+        packed = convert_in_child("tables.parquet", data, allowance, "Parquet file", seconds)
         return _text_sheets(lambda: lz4.frame.open(io.BytesIO(packed)), "utf-8", allowance)
     if not data.startswith(ZIP):
         allowance.check("text", len(data) * _character_bytes(data))
