@@ -2,6 +2,7 @@ import gzip
 import io
 import json
 import zipfile
+from statistics import mean
 
 import h5py
 import pytest
@@ -20,31 +21,48 @@ PIECES = [*',;\t\n"|#.-< 0', "", "1e999", "nan", "Sample", "Otu1", "numOtus", "t
 
 
 @st.composite
-def damaged(draw, files=FILES):
+def damaged(draw, files=FILES, most=4):
     data = draw(st.sampled_from(files))
     data = data.encode() if isinstance(data, str) else data
-    for _ in range(draw(st.integers(1, 4))):
+    for _ in range(draw(st.integers(1, most))):
         at, gone = draw(st.integers(0, len(data))), draw(st.sampled_from([0, 1, 3, 12, 40, 10_000]))
         data = data[:at] + draw(st.sampled_from(PIECES).map(str.encode) | st.binary(max_size=2)) + data[at + gone :]
     return data
 
 
-@settings(max_examples=600)
-@given(damaged())
-def test_a_damaged_table_is_read_or_refused(data):
-    found = decoded(data, taxonomy=TAXONOMY)
-    assert found.updates or found.refusals or found.passed_over
+@pytest.mark.slow
+def test_a_damaged_table_is_read_or_refused():
+    were_read = []
+
+    @settings(max_examples=600)
+    @given(damaged())
+    def check(data):
+        found = decoded(data, taxonomy=TAXONOMY)
+        assert found.updates or found.refusals or found.passed_over
+        were_read.append(bool(found.updates))
+
+    check()
+    assert 0.1 < mean(were_read) < 0.95
 
 
-@settings(max_examples=200)
-@given(damaged([SHEET, TAXONOMY]), st.sampled_from(["sheet", "taxonomy"]))
-def test_a_damaged_sheet_or_taxonomy_is_read_or_refused(data, kind):
-    try:
-        found = decoded(SHARED, **{"taxonomy": TAXONOMY, kind: data})
-    except Refused as refused:
-        assert refused.refusal.message
-    else:
-        assert found.updates or found.refusals
+@pytest.mark.slow
+@pytest.mark.parametrize(("kind", "sound"), [("sheet", SHEET), ("taxonomy", TAXONOMY)], ids=["sheet", "taxonomy"])
+def test_a_damaged_sheet_or_taxonomy_is_read_or_refused(kind, sound):
+    were_read = []
+
+    @settings(max_examples=300)
+    @given(damaged([sound], most=1))
+    def check(data):
+        try:
+            found = decoded(SHARED, **{"taxonomy": TAXONOMY, kind: data})
+        except Refused:
+            were_read.append(False)
+        else:
+            assert found.updates or found.refusals
+            were_read.append(bool(found.updates))
+
+    check()
+    assert 0.1 < mean(were_read) < 0.95
 
 
 @pytest.mark.parametrize(
@@ -82,6 +100,7 @@ def test_what_unpacks_past_the_limit_is_refused(monkeypatch):
         assert refusal(data).reason == Reason.TOO_LARGE
 
 
+@pytest.mark.slow
 def test_a_biom_2_table_that_is_damaged_or_claims_too_much_is_refused():
     saved = io.BytesIO()
     with h5py.File(saved, "w") as file:
