@@ -112,4 +112,4 @@ def _source(one: object) -> Source:
         return Source(one.read_bytes(), one.name, one)
     if isinstance(one, Mapping):
         return Source(orjson.dumps(dict(one), default=str, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS))
-    return Source(bytes(one)) if isinstance(one, bytes | bytearray) else frame_source(one, "")
+    return Source(bytes(one), is_local=True) if isinstance(one, bytes | bytearray) else frame_source(one, "")
