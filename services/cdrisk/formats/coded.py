@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from datetime import datetime
+from functools import lru_cache
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -13,7 +15,7 @@ from cdrisk.clinical.labs.specimens import is_blood_code, is_other_material, nam
 from cdrisk.clinical.labs.suspects import is_of_other_specimen, may_be_a_result, name_under
 from cdrisk.contracts import limits
 from cdrisk.contracts.errors import Doubt, Reason, Refusal, Refused
-from cdrisk.contracts.events import LabEvent, Result, Status
+from cdrisk.contracts.events import Result, Status, validate_event
 from cdrisk.formats.native import refusal_of
 from cdrisk.formats.source import Found, Items, PassedOver
 
@@ -133,10 +135,15 @@ def wrong_specimen(analyte: str) -> PassedOver:
 
 
 def measured(test: Test, value: str, spellings: Iterable[str], catalogue: Catalogue) -> Result:
-    """A unit comes as a code and as a text. Either will do, but two that disagree make an unknown one."""
-    units = [unit[:_UNIT_CHARACTERS] for unit in spellings if unit]
-    known = {factor: unit for unit in units if (factor := catalogue.factor(test.analyte, unit))}
-    return _result(test, value, " or ".join(list(known.values()) or units[:1]))
+    units = tuple(unit[:_UNIT_CHARACTERS] for unit in spellings if unit)
+    return _result(test, value, _agreed_unit(test.analyte, units, catalogue))
+
+
+@lru_cache(maxsize=1024)
+def _agreed_unit(analyte: str, units: tuple[str, ...], catalogue: Catalogue) -> str:
+    """A unit comes as a code and as a text. Either will do, but two that disagree make an unknown unit."""
+    known = {factor: unit for unit in units if (factor := catalogue.factor(analyte, unit))}
+    return " or ".join(list(known.values()) or units[:1])
 
 
 def answered(test: Test, texts: Iterable[str], catalogue: Catalogue) -> Result:
@@ -153,19 +160,26 @@ def _result(test: Test, value: str, unit: str | None = None) -> Result:
     return Result(analyte, value, unit, test.code, test.unmapped_name)
 
 
-def found(where: str, **fields: Any) -> Found | Refusal:
+def found(where: str, sent_at: datetime | None, fields: dict[str, Any]) -> Found | Refusal:
     try:
-        return Found(LabEvent(**fields), where)
+        return Found(validate_event(fields), where, sent_at=sent_at)
     except ValidationError as error:
         return refusal_of(error, where)
 
 
-def version_of(result: Result, status: Status | None, fault: DoubtCause | None, where: str, **fields: Any) -> Items:
-    """One version of a result. With a fault, it is refused and still charted, as a doubt."""
+def version_of(
+    result: Result,
+    status: Status | None,
+    cause: DoubtCause | None,
+    where: str,
+    sent_at: datetime | None,
+    fields: dict[str, Any],
+) -> Items:
+    """Yield one version of a result. A doubted one is refused, and is still charted with its doubt."""
     if status is None:
-        status, fault = "final", fault or _NO_STATUS
-    if fault and result.analyte:
-        yield Refusal(reason=fault.reason, message=f"{result.analyte} {fault.message}", where=where)
-        result = replace(result, value=None, doubt=fault.doubt)
+        status, cause = "final", cause or _NO_STATUS
+    if cause and result.analyte:
+        yield Refusal(reason=cause.reason, message=f"{result.analyte} {cause.message}", where=where)
+        result = replace(result, value=None, doubt=cause.doubt)
         status = "corrected" if status == "cancelled" else status
-    yield found(where, results=(result,), status=status, **fields)
+    yield found(where, sent_at, fields | {"results": (result,), "status": status})

@@ -39,9 +39,13 @@ class PatientId(NamedTuple):
 def authority_of(patient: PatientId, site: Site) -> str | None:
     """Of its names, one that the site uses. `urn:oid:1.2.3` and `1.2.3` are the same."""
     names = [name.removeprefix("urn:oid:") for name in patient.authorities if name]
-    own = {*site.authorities, *site.authorities.values(), *site.preferred_authorities}
-    spellings = (spelling for name in names for spelling in (name, f"urn:oid:{name}"))
-    return next((spelling for spelling in spellings if spelling in own), names[0] if names else None)
+    if site.authorities or site.preferred_authorities:
+        own = {*site.authorities, *site.authorities.values(), *site.preferred_authorities}
+        for name in names:
+            for spelling in (name, f"urn:oid:{name}"):
+                if spelling in own:
+                    return spelling
+    return names[0] if names else None
 
 
 def site_name(patient: PatientId, site: Site) -> str:
@@ -55,8 +59,9 @@ def choose_id(ids: Sequence[PatientId], site: Site) -> PatientId:
     preferred = [site.authorities.get(name, name) for name in site.preferred_authorities]
 
     def rank(patient: PatientId) -> tuple[bool, int, int]:
-        name = site_name(patient, site)
-        place = preferred.index(name) if name in preferred else len(preferred)
+        place = len(preferred)
+        if preferred and (name := site_name(patient, site)) in preferred:
+            place = preferred.index(name)
         return patient.kind in NOT_A_PERSON, place, _RANKS.get(patient.kind, _OTHER_RANK)
 
     given = [one for one in ids if one.value and not (one.kind in _DOCUMENTS and _PLACEHOLDER.fullmatch(one.value))]

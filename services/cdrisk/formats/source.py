@@ -78,6 +78,8 @@ class Found(NamedTuple):
     where: str = ""
     lacks_patient: bool = False
     """It names its patient by a FHIR reference alone, which the site has not made its id."""
+    sent_at: datetime | None = None
+    """The time of the message that brought the event, if it has one."""
 
 
 class SamePatient(NamedTuple):

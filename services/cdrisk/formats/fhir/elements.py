@@ -54,6 +54,11 @@ def time_of(element: Element, stem: str) -> str:
     return instant or text(element, f"{stem}Period", "start") or text(element, f"{stem}Period", "end")
 
 
+def read_minute(written: str) -> datetime | None:
+    """Read a time that is given to the minute or better."""
+    return read_time(written) if "T" in written else None
+
+
 def read_time(written: str) -> datetime | None:
     """None unless it is a time to the day or better. Without an offset, it is naive."""
     try:

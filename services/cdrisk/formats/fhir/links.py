@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from datetime import datetime
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from cdrisk.contracts.errors import Reason, Refused
 from cdrisk.contracts.site import Site
-from cdrisk.formats.fhir.elements import SERVER, Element, child, children, codings, text
+from cdrisk.formats.fhir.elements import SERVER, Element, child, children, codings, read_minute, text
 from cdrisk.formats.patient_ids import RESOURCE, PatientId, authority_of, choose_id, site_name
 
 _LITERAL = re.compile(r"(?:(.*)/)?([A-Z][A-Za-z]+)/([^/]+)")
@@ -20,6 +21,14 @@ class Entry(NamedTuple):
     where: str
     url: str = ""
     container: "Entry | None" = None
+    bundled_at: datetime | None = None
+    """The timestamp of the nearest Bundle around it that has one."""
+
+    @property
+    def sent_at(self) -> datetime | None:
+        """A contained resource is updated together with its container."""
+        updated_at = read_minute(text(self.resource, "meta", "lastUpdated"))
+        return updated_at or (self.container.sent_at if self.container else self.bundled_at)
 
 
 def entries(entry: Entry, depth: int = 0) -> Iterator[Entry]:
@@ -31,9 +40,11 @@ def entries(entry: Entry, depth: int = 0) -> Iterator[Entry]:
     for number, resource in enumerate(children(entry.resource, "contained"), 1):
         yield Entry(resource, f"{prefix}contained {number}", container=entry)
     if text(entry.resource, "resourceType") == "Bundle":
+        bundled_at = read_minute(text(entry.resource, "timestamp")) or entry.bundled_at
         for number, item in enumerate(children(entry.resource, "entry"), 1):
             if resource := child(item, "resource"):
-                yield from entries(Entry(resource, f"{prefix}entry {number}", text(item, "fullUrl")), depth + 1)
+                member = Entry(resource, f"{prefix}entry {number}", text(item, "fullUrl"), bundled_at=bundled_at)
+                yield from entries(member, depth + 1)
 
 
 def literal(reference: str) -> tuple[str, str, str]:

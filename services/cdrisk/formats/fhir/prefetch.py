@@ -56,7 +56,7 @@ class Prefetch:
         is_short = False
         for item in read_resource(bundle, "labs", self._context):
             if isinstance(item, Found) and (item.event.patient_id, item.event.authority) in known:
-                yield Found(item.event.model_copy(update=who), item.where)
+                yield Found(item.event.model_copy(update=who), item.where, sent_at=item.sent_at)
             elif isinstance(item, Found):
                 is_short = True
                 yield Refusal(reason=Reason.NO_PATIENT, message="a result is another patient's", where=item.where)

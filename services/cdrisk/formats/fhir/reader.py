@@ -137,8 +137,9 @@ def _read_observation(entry: Entry, report: Entry, links: Links, context: Contex
         return
 
     status, reported = _STATUSES.get(text(observation, "status")), _reported(observation)
+    sent_at = entry.sent_at
     if text(report.resource, "status") == "entered-in-error":
-        status, reported = "cancelled", ""
+        status, reported, sent_at = "cancelled", "", report.sent_at
     specimen = specimens[0][1] if len(specimens) == 1 else {}
     collection = child(specimen, "collection")
     collected = time_of(observation, "effective") or time_of(collection, "collected")
@@ -153,11 +154,11 @@ def _read_observation(entry: Entry, report: Entry, links: Links, context: Contex
         "reported_at": read_time(reported or ("" if status == "cancelled" else _reported(report.resource))),
     }
     for part, test, is_mixed in results:
-        result, fault = _result(test, part, catalogue)
+        result, cause = _result(test, part, catalogue)
         if observation.get("modifierExtension") or part.get("modifierExtension"):
-            fault = _MODIFIED
-        fault = coded.MIXED_SPECIMENS if is_mixed else None if status == "cancelled" else fault
-        for item in coded.version_of(result, status, fault, entry.where, **fields):
+            cause = _MODIFIED
+        cause = coded.MIXED_SPECIMENS if is_mixed else None if status == "cancelled" else cause
+        for item in coded.version_of(result, status, cause, entry.where, sent_at, fields):
             yield item._replace(lacks_patient=lacks_patient) if isinstance(item, Found) else item
 
 
@@ -184,7 +185,7 @@ def _patient(about: Entry, links: Links, site: Site) -> tuple[dict[str, Any], bo
 def _of_patient(entry: Entry, links: Links, site: Site, **content: Any) -> Item:
     """Raises Refused."""
     fields, lacks_patient = _patient(entry, links, site)
-    item = coded.found(entry.where, **fields, **content)
+    item = coded.found(entry.where, entry.sent_at, fields | content)
     return item._replace(lacks_patient=lacks_patient) if isinstance(item, Found) else item
 
 

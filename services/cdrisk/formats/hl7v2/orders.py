@@ -3,15 +3,12 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from cdrisk.clinical.labs.suspects import OWN_SYSTEM
 from cdrisk.contracts.errors import Reason, Refused
-from cdrisk.formats.coded import SPECIMENS_PER_ORDER, Coding, Test
-from cdrisk.formats.hl7v2.syntax import ABSENT, Message, Segment, Syntax
+from cdrisk.formats.coded import SPECIMENS_PER_ORDER, Test
+from cdrisk.formats.hl7v2.selection import Selection
+from cdrisk.formats.hl7v2.syntax import ABSENT, CODE_CHARACTERS, Message, Segment, Syntax
 
-CODE_CHARACTERS = 1_000
-
-# Of HL7 table 0119. An order that is discontinued keeps the results that it has.
-_CANCELS = {"CA", "CR", "OC"}
+_GROUPING_SEGMENTS = ("PID", "SAC", "ORC", "OBR", "SPM")
 # Of HL7 table 0369: controls, calibrators and proficiency tests.
 _NOT_A_PATIENTS = {"Q", "E", "C", "V", "F", "O"}
 
@@ -34,39 +31,27 @@ class Order:
     control: Segment = ABSENT
     request: Segment = ABSENT
     container: Segment = ABSENT
+    is_cancelled: bool = False
     specimens: list[Segment] = field(default_factory=list)
     results: list[Reported] = field(default_factory=list)
 
     @property
-    def is_cancelled(self) -> bool:
-        return is_cancellation(self.request, self.syntax) or is_cancellation(self.control, self.syntax)
-
-    @property
     def is_control(self) -> bool:
-        roles = [self.syntax.components(spm[11][:CODE_CHARACTERS].upper(), 3) for spm in self.specimens]
-        return bool(roles) and all(role[0] in _NOT_A_PATIENTS and role[2] in ("", "HL70369") for role in roles)
+        for spm in self.specimens:
+            role, _, system = self.syntax.components(spm[11][:CODE_CHARACTERS].upper(), 3)[:3]
+            if role not in _NOT_A_PATIENTS or system not in ("", "HL70369"):
+                return False
+        return bool(self.specimens)
 
-    @property
-    def panel(self) -> list[Coding]:
-        return self.syntax.codings(self.request[4][:CODE_CHARACTERS])
-
-    def kinds(self) -> list[list[Coding]]:
+    def specimen_types(self) -> tuple[str, ...]:
         """The type of each specimen. Without an SPM there is one, of which the order or its container may tell."""
         syntax = self.syntax
         source = (self.request[15] or self.container[6])[:CODE_CHARACTERS].partition(syntax.component)[0]
         source = source.replace(syntax.subcomponent, syntax.component)
-        return [syntax.codings(spm[4][:CODE_CHARACTERS] or source) for spm in self.specimens or [ABSENT]]
+        return tuple(spm[4][:CODE_CHARACTERS] or source for spm in self.specimens or [ABSENT])
 
 
-def is_cancellation(segment: Segment, syntax: Syntax) -> bool:
-    """Of an OBR or an ORC."""
-    if segment[0] == "OBR":
-        # Our own abstentions have this status too, and a feed may bring them back.
-        return syntax.first(segment[25]).upper() == "X" and not segment[4].endswith(OWN_SYSTEM)
-    return syntax.first(segment[1]).upper() in _CANCELS or syntax.first(segment[5]).upper() == "CA"
-
-
-def read_orders(message: Message, tests: dict[int, Test]) -> list[Order]:
+def read_orders(message: Message, selection: Selection) -> list[Order]:
     """Those that have a result that is used, or are cancelled. Raises Refused.
 
     ORU, OUL^R21      {[SAC] ORC OBR {OBX} {SPM}}
@@ -84,9 +69,9 @@ def read_orders(message: Message, tests: dict[int, Test]) -> list[Order]:
     orders = [order]
     waiting: Order | None = None  # An ORC whose OBR is still to come, if it has one.
     for number, line in enumerate(message.lines, 1):
-        if line.startswith("OBX") and number - 1 not in tests:
+        if number not in selection.tests and not line.startswith(_GROUPING_SEGMENTS):
             continue
-        segment = syntax.segment(line)
+        segment, cancels = syntax.segment(line), number in selection.cancellations
         match segment[0]:
             case "PID":
                 orders.append(order := Order(syntax, segment))
@@ -95,8 +80,9 @@ def read_orders(message: Message, tests: dict[int, Test]) -> list[Order]:
                 container = segment
             case "ORC" if control_follows and order.request is not ABSENT and order.control is ABSENT:
                 order.control = segment
+                order.is_cancelled |= cancels
             case "ORC":
-                orders.append(waiting := Order(syntax, order.patient, number, segment))
+                orders.append(waiting := Order(syntax, order.patient, number, segment, is_cancelled=cancels))
             case "OBR":
                 if specimen_leads and not order.specimens:
                     raise Refused(Reason.MALFORMED, f"an OBR comes before its SPM, which {layout} puts first")
@@ -105,6 +91,7 @@ def read_orders(message: Message, tests: dict[int, Test]) -> list[Order]:
                     orders.append(waiting := Order(syntax, order.patient))
                 order, waiting = waiting, None
                 order.number, order.request, order.container, order.specimens = number, segment, container, specimens
+                order.is_cancelled |= cancels
             case "SPM":
                 if specimen_leads and (order.request is not ABSENT or order.results):
                     orders.append(order := Order(syntax, order.patient))
@@ -112,5 +99,5 @@ def read_orders(message: Message, tests: dict[int, Test]) -> list[Order]:
                     raise Refused(Reason.TOO_LARGE, f"an order has over {SPECIMENS_PER_ORDER} specimens")
                 order.specimens.append(segment)
             case "OBX":
-                order.results.append(Reported(number, tests[number - 1], segment))
+                order.results.append(Reported(number, selection.tests[number], segment))
     return [order for order in orders if order.results or order.is_cancelled]

@@ -47,8 +47,8 @@ def read_merges(message: Message, event_id: str, where: str, site: Site) -> Item
             for retired, survivor in moves:
                 into = _identity(survivor, site)
                 into["authority"] = into["authority"] or site.default_authority
-                old = _identity(retired, site)
-                yield found(where, event_id=event_id, collected_at=merged_at, merged_into=into, **old)
+                merge = {"event_id": event_id, "collected_at": merged_at, "merged_into": into}
+                yield found(where, message.sent_at, _identity(retired, site) | merge)
         except Refused as refused:
             yield refused.refusal.model_copy(update={"where": where})
 

@@ -6,7 +6,8 @@ from hashlib import blake2b
 from cdrisk.contracts.errors import Reason, Refusal, Refused
 from cdrisk.formats.coded import TEST_TRAFFIC
 from cdrisk.formats.hl7v2.patients import read_merges
-from cdrisk.formats.hl7v2.results import read_results, sift
+from cdrisk.formats.hl7v2.results import read_results
+from cdrisk.formats.hl7v2.selection import select_segments
 from cdrisk.formats.hl7v2.syntax import Message, is_short_batch, split_messages
 from cdrisk.formats.source import Context, Items, Page, PassedOver, Source
 
@@ -46,15 +47,15 @@ def _read_message(message: Message, where: str, context: Context) -> Items:
     if syntax.first(header[11]).upper() in _NOT_PRODUCTION and not context.site.accept_test_traffic:
         yield TEST_TRAFFIC
     elif kind in _RESULTS:
-        tests, others, cancels = sift(message, context)
-        yield from others
+        selection = select_segments(message, context)
+        yield from selection.passed_over
         # A message that is continued in another points to it in DSC-1, and that one points back in MSH-14.
         pointer = syntax.segment(message.lines[-1])[1].strip() if message.lines[-1].startswith("DSC") else ""
         if pointer or header[14]:
             yield Page(header[14].strip(), pointer, where=where)
-        if tests or cancels:
-            yield from read_results(message, tests, _event_id(message), where, context)
-        elif not others:
+        if selection.tests or selection.cancellations:
+            yield from read_results(message, selection, _event_id(message), where, context)
+        elif not selection.passed_over:
             yield PassedOver(kind, "a message with no results")
     elif kind == "ADT" and trigger in _MERGES:
         yield from read_merges(message, _event_id(message), where, context.site)

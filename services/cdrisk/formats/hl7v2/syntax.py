@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import datetime
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from cdrisk.contracts import limits
 from cdrisk.contracts.errors import Reason, Refused
@@ -11,6 +11,8 @@ from cdrisk.formats.coded import Coding
 from cdrisk.formats.json_text import BOM
 
 NULL = '""'
+# A coded field is read only this far, which also bounds the memory of the caches.
+CODE_CHARACTERS = 1_000
 WRONG_ENCODING = "is not in the message's encoding: name that in MSH-18, or in the setting encoding (default UTF-8)"
 
 Segment = tuple[str, ...]
@@ -25,6 +27,7 @@ _HEADER = re.compile(rb"MSH(?:\|\^~\\&|(?<![^\r]MSH)[^\w\s]{4})")
 _ENVELOPE = re.compile(rb"%b|(?<![^\r])[ \t]*(BHS|BTS|FTS)[^\w\s] ?(\d{0,9})" % _HEADER.pattern)
 _DELIMITERS = re.compile(rb"MSH([^\w\s\x80-\xff]{5})[^\w\s]?")
 _TIME = re.compile(r"(\d{8})(\d{6}\.\d{1,6}|(?:\d\d){0,3})(Z|[+-]\d\d:?[0-5]\d)?", re.A)
+_MINUTE_DIGITS = len("YYYYMMDDHHMM")
 _RUN_ON = re.compile(rb"(?:OBX|OBR|MRG)[^\w\s]")
 _CHARACTER_SETS = {
     **dict.fromkeys(("ASCII", "ISO IR6", "UNICODE", "UNICODE UTF-8", "UTF-8", "UTF8"), "utf-8"),
@@ -38,7 +41,7 @@ def is_short_batch(data: bytes) -> bool:
     if b"BTS" not in data and b"FTS" not in data:
         return False
     messages = batches = 0
-    for segment in _ENVELOPE.finditer(data.translate(_LINE_ENDS).replace(BOM, b"")):
+    for segment in _ENVELOPE.finditer(_with_plain_line_ends(data)):
         name, count = segment[1], int(segment[2] or 0)
         if count > {b"BTS": messages, b"FTS": max(batches, 1)}.get(name, count):
             return True
@@ -49,9 +52,19 @@ def is_short_batch(data: bytes) -> bool:
 
 def split_messages(data: bytes) -> Iterator[bytes]:
     """Batch headers and trailers are left as segments that nothing reads."""
-    data = data.translate(_LINE_ENDS).replace(BOM, b"")
-    starts = [header.start() for header in _HEADER.finditer(data)]
-    return (data[start:end] for start, end in zip(starts, [*starts[1:], None], strict=False))
+    data, start = _with_plain_line_ends(data), None
+    for header in _HEADER.finditer(data):
+        if start is not None:
+            yield data[start : header.start()]
+        start = header.start()
+    if start is not None:
+        yield data[start:]
+
+
+def _with_plain_line_ends(data: bytes) -> bytes:
+    """End every line with a carriage return, and remove the byte order marks of joined files."""
+    data = data.translate(_LINE_ENDS)
+    return data if data.isascii() else data.replace(BOM, b"")
 
 
 class Syntax:
@@ -63,6 +76,7 @@ class Syntax:
         self._escaped = dict(zip("FSRET", delimiters, strict=True)) | {".br": " ", "H": "", "N": ""}
         bar, escape = re.escape(self.field), re.escape(self._escape)
         self._sequence = re.compile(rf"{escape}([FSRETHN]|\.br|X(?:[0-9A-Fa-f]{{2}})+){escape}")
+        self._needs_cleaning = re.compile(rf'[\s"{escape}]').search
         # A line that starts no segment is a line break inside a text.
         self.segment_start = re.compile(rf"\r[ \t]*(?=[A-Z][A-Z0-9]{{2}}{bar}|[BF]TS)")
 
@@ -78,7 +92,9 @@ class Syntax:
 
     def components(self, raw: str, count: int = 0) -> list[str]:
         """Those of the first repetition, and at least `count`."""
-        parts = [self.text(part) for part in raw.partition(self.repetition)[0].split(self.component)]
+        parts = raw.partition(self.repetition)[0].split(self.component)
+        if self._needs_cleaning(raw):
+            parts = [self.text(part) for part in parts]
         return parts + [""] * (count - len(parts))
 
     def first(self, raw: str) -> str:
@@ -91,6 +107,18 @@ class Syntax:
         """A coded field's code, alternate code and original text."""
         parts = self.components(raw, 9)
         return [Coding(*parts[:3]), Coding(*parts[3:6]), Coding("", parts[8])]
+
+    def coded_texts(self, raw: str) -> list[str]:
+        """List every code and text that a coded value holds."""
+        codings = (coding for repetition in raw.split(self.repetition) for coding in self.codings(repetition))
+        return [part for coding in codings for part in coding[:2] if part]
+
+    def units(self, raw: str) -> list[str]:
+        """List the spellings of a unit, with the main one first."""
+        code, text, _, other_code, other_text = self.components(raw, 5)[:5]
+        if code.endswith("10") and text[:1].isdigit():  # This is 10^9/L, sent with its caret unescaped.
+            return [f"{code}^{text}"]
+        return [code or text, text, other_code, other_text]
 
     def _unescaped(self, sequence: re.Match[str]) -> str:
         name = sequence[1]
@@ -117,9 +145,19 @@ class Message:
             raise Refused(Reason.NOT_UTF8, message, found=character_set)
         self.syntax = _syntax(declared[1].decode(), _CHARACTER_SETS.get(character_set, encoding))
         # A stray byte in a name must not cost a result. Ids and values that hold one are refused later.
-        self.lines: list[str] = self.syntax.segment_start.split(data.decode(self.syntax.codec, "replace"))
-        self.header = ("MSH", *self.syntax.segment(self.lines[0]))
+        self._text = data.decode(self.syntax.codec, "replace")
+        self.header = ("MSH", *self.syntax.segment(self.syntax.segment_start.split(self._text, 1)[0]))
         self.kind, self.trigger = self.syntax.components(self.header[9].upper(), 2)[:2]
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.syntax.segment_start.split(self._text)
+
+    @property
+    def sent_at(self) -> datetime | None:
+        """This is MSH-7, if it is given to the minute or better."""
+        text = self.syntax.first(self.header[7])
+        return read_time(text) if text[:_MINUTE_DIGITS].isdigit() and len(text) >= _MINUTE_DIGITS else None
 
     def time(self, text: str) -> datetime | None:
         """The offset of MSH-7 holds for every time of the message that has none."""
