@@ -28,7 +28,7 @@ from cdrisk.wiring import LiveEngine
 if TYPE_CHECKING:
     from cdrisk.stream.board import Board
 
-ROUTERS = (score.router, models.router, cds_hooks.router, console.router)
+ROUTERS = (models.router, cds_hooks.router, console.router)
 REFRESH_SECONDS = 1
 # Each busy thread lengthens the loop's wait for the interpreter. Scoring takes three at most.
 THREADS = 5
@@ -45,7 +45,6 @@ def create_app(settings: Settings, panel: LiveEngine | None = None, board: "Boar
         board = Board(Bus(settings))
     app = _routes()
     app.state.service = Service(settings, panel or LiveEngine(settings), board)
-    app.add_middleware(score.with_shortcut)
     app.add_middleware(Guard, settings=settings, authenticator=authenticator)
     return app
 
@@ -67,10 +66,19 @@ def openapi() -> dict[str, Any]:
 
 
 def _routes() -> FastAPI:
-    # The interactive docs load scripts from elsewhere.
-    app = FastAPI(lifespan=_lifespan, docs_url=None, redoc_url=None, redirect_slashes=False)
+    app = FastAPI(
+        lifespan=_lifespan,
+        # The interactive docs load scripts from other sites.
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        # FastAPI's own telemetry would record URLs and errors, which can hold patient data.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
+    )
     app.openapi = openapi  # type: ignore[method-assign]
     app.add_exception_handler(RequestValidationError, _refuse_without_echo)
+    # An included router is slower to match, so the busiest route belongs to the app itself.
+    app.router.routes += score.router.routes
     for router in ROUTERS:
         app.include_router(router, responses=ERRORS)
 

@@ -1,15 +1,17 @@
 """POST /v1/score."""
 
+from collections.abc import Callable
 from functools import lru_cache
+from typing import Any
 
 from fastapi import APIRouter, Request, Response
+from fastapi.routing import APIRoute
 from msgspec import json
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
-from starlette.types import ASGIApp, Receive, Scope, Send
 
 from cdrisk.api.lanes import ON_LOOP
-from cdrisk.api.problems import HttpError
+from cdrisk.api.problems import ERRORS, HttpError
 from cdrisk.api.service import Scored, service_of
 from cdrisk.api.uploads import upload_of
 from cdrisk.contracts.errors import Reason, Refusal
@@ -24,7 +26,15 @@ MEDIA_TYPES: dict[str, OutputFormat] = {
     "x-application/hl7-v2+er7": "hl7v2",
 }
 
-router = APIRouter()
+
+class PlainRoute(APIRoute):
+    """Its endpoint takes the request and returns the response, so FastAPI has no parameters to resolve."""
+
+    def get_route_handler(self) -> Callable[..., Any]:
+        return self.endpoint
+
+
+router = APIRouter(route_class=PlainRoute, responses=ERRORS)
 
 
 class ScoreRequest(BaseModel):
@@ -83,18 +93,6 @@ async def score(request: Request) -> Response:
     if request.scope[ON_LOOP]:
         return _respond(await service.score_on_loop(items, request.user, model), media_type)
     return await run_in_threadpool(lambda: _respond(service.score(items, request.user, model), media_type))
-
-
-def with_shortcut(app: ASGIApp) -> ASGIApp:
-    """Takes a request for scores straight to `score`, past routing that would cost a fifth of its time."""
-
-    async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope.get("path") == "/v1/score" and scope.get("method") == "POST":
-            scope["route"] = router.routes[0]
-            return await (await score(Request(scope, receive)))(scope, receive, send)
-        return await app(scope, receive, send)
-
-    return dispatch
 
 
 def _respond(scored: Scored, media_type: str) -> Response:
