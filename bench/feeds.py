@@ -1,4 +1,4 @@
-"""Made-up feeds. An event's id is its number, so an output tells which input caused it."""
+"""These feeds are made up. An event's id is its number, so an output tells which input caused it."""
 
 import json
 import random
@@ -25,15 +25,15 @@ def all_scored(count, taxa, name):
     """Each patient has a test, labs and a profile, then three rising white counts. Every event changes the risk."""
     rng, day, events = random.Random(name), yesterday(), []
     while len(events) < count:
-        ward = [f"{name}{len(events) + n}" for n in range(250)]
-        events += [admission(rng, taxa, patient, day) for patient in ward]
+        patients = [f"{name}{len(events) + n}" for n in range(250)]
+        events += [admission(rng, taxa, patient, day) for patient in patients]
         for n in (1, 2, 3):
-            events += [event(patient, day + n / 4, wbc=round(10 + 3 * n + rng.random(), 1)) for patient in ward]
+            events += [event(patient, day + n / 4, wbc=round(10 + 3 * n + rng.random(), 1)) for patient in patients]
     return events[:count]
 
 
 def hospital_mix(count, taxa, name):
-    """Routine labs of which half are of no use, and one patient in twenty with CDI and a profile."""
+    """Half of the routine labs are of no use. One patient in twenty has CDI and a profile."""
     rng, day, events = random.Random(name), yesterday(), []
     patients = [f"{name}{n}" for n in range(count // 10)]
     others = [{"analyte": analyte, "value": 4.2, "unit": "mmol/L"} for analyte in ("sodium", "potassium", "glucose")]
@@ -46,5 +46,5 @@ def hospital_mix(count, taxa, name):
 
 
 def keyed(events):
-    """Keyed as by a lab that numbers its orders per patient: in order for a patient, but not as cdrisk keys."""
+    """The key keeps a patient's events in order, but it is not the key that cdrisk uses."""
     return [(f"order-{one['patient_id']}", json.dumps(one).encode()) for one in events]

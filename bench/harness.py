@@ -107,9 +107,9 @@ def peer(name, folder, program, *arguments, **env):
         process.wait()
 
 
-def in_turns(runs):
+def in_turns(runs, count=ROUNDS):
     """Each run's median figures. The programs take turns, as a shared machine's speed drifts within minutes."""
-    rounds = [{who: run() for who, run in runs.items()} for _ in range(ROUNDS)]
+    rounds = [{who: run() for who, run in runs.items()} for _ in range(count)]
     return {who: [median(each) for each in zip(*(one[who] for one in rounds), strict=True)] for who in runs}
 
 

@@ -1,7 +1,7 @@
-"""A made-up hospital's HL7 v2 feed: admissions and lab panels, most of which hold nothing that cdrisk scores."""
+"""A made-up hospital sends admissions and lab panels in HL7 v2. Most of them hold nothing that cdrisk scores."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 
 # Each test is its code, name, unit and usual range.
@@ -22,9 +22,8 @@ _URINE = """5811-5|Specific gravity|1|1.005|1.03; 5803-2|pH|[pH]|5|8; 5804-0|Pro
 2161-8|Creatinine|mg/dL|20|300"""
 _BLOOD, _ADMISSION, _STOOL_TEST = "119297000^Blood^SCT", "admission", "stool"
 
-# Messages in a hundred. The blood count, the chemistry and the stool test, 21 in all, hold something that is scored.
-MIX = {
-    (_ADMISSION, "", ""): 40,
+# The weights add up to 60. Only the first three orders, which weigh 21, hold something that is scored.
+RESULTS = {
     ("CBC^Blood count", _BLOOD_COUNT, _BLOOD): 10,
     ("BMP^Basic metabolic panel", _CHEMISTRY, _BLOOD): 10,
     ("CDIF^C. difficile PCR", _STOOL_TEST, "119339001^Stool^SCT"): 1,
@@ -34,20 +33,24 @@ MIX = {
     ("LIP^Lipids", _LIPIDS, _BLOOD): 4,
     ("UA^Urinalysis", _URINE, "122575003^Urine^SCT"): 6,
 }
+WITH_ADMISSIONS = {(_ADMISSION, "", ""): 40} | RESULTS
+# The lactate of a blood gas is charted, though no shipped model takes it.
+CHARTED_ORDERS = (b"|CBC^", b"|BMP^", b"|CDIF^", b"|ABG^")
+MESSAGES_PER_PATIENT = 50
 _DOCTOR = "4711^Example^Doctor^^^^^^GENHOSP^L^^^PRN"
 _LABORATORY = "General Hospital Laboratory^^^^^GENHOSP^XX^^^LAB1|1 Example Road^^Exampleton^XX^00000^^B"
 
 
-def hl7_feed(count: int, patients: int = 2_000, seed: int = 0) -> Iterator[bytes]:
-    """Production messages, spread over the ten days up to now. Times carry an offset."""
-    chance, start = random.Random(seed), datetime.now(UTC) - timedelta(days=10)
-    for number, (order, tests, specimen) in enumerate(chance.choices(list(MIX), list(MIX.values()), k=count)):
+def hl7_feed(count: int, name: str = "P", mix: dict = WITH_ADMISSIONS) -> Iterator[bytes]:
+    """The messages are spread over the ten days up to now. Every patient id starts with `name`."""
+    chance, start = random.Random(name), datetime.now(UTC) - timedelta(days=10)
+    for number, (order, tests, specimen) in enumerate(chance.choices(list(mix), list(mix.values()), k=count)):
         time = f"{start + timedelta(days=10 * number / count):%Y%m%d%H%M%S}+0000"
-        patient = chance.randrange(patients)
+        patient = chance.randrange(count // MESSAGES_PER_PATIENT + 1)
         kind = f"ADT^{chance.choice(('A01', 'A02', 'A03', 'A08'))}" if order == _ADMISSION else "ORU^R01^ORU_R01"
         header = f"MSH|^~\\&|LIS|GENHOSP|ENGINE|GENHOSP|{time}||{kind}|M{number:09}|P|2.5.1|||AL|NE||UNICODE UTF-8"
         person = (
-            f"PID|1||{patient:08}^^^GENHOSP^MR~9{patient:09}^^^NATIONAL^NI||Madeup^Patient^{patient}^^^^L||"
+            f"PID|1||{name}{patient:08}^^^GENHOSP^MR~9{patient:09}^^^NATIONAL^NI||Madeup^Patient^{patient}^^^^L||"
             f"{1935 + patient % 60}0412|{'FM'[patient % 2]}|||{patient} Example Street^^Exampleton^XX^00000^^H",
             f"PV1|1|I|WARD{patient % 20}^{patient % 30}^A^GENHOSP||||{_DOCTOR}|||MED|||||||||V{patient:08}",
         )
@@ -67,8 +70,13 @@ def hl7_feed(count: int, patients: int = 2_000, seed: int = 0) -> Iterator[bytes
         yield "\r".join((header, *segments, "")).encode()
 
 
+def keyed_by_patient(messages: Iterable[bytes]) -> list[tuple[bytes, bytes]]:
+    """The key keeps a patient's messages in order, but it is not the key that cdrisk uses."""
+    return [(message.partition(b"PID|1||")[2].partition(b"^")[0], message) for message in messages]
+
+
 def _results(tests: str, chance: random.Random) -> Iterator[str]:
-    """OBX-2 to OBX-8."""
+    """Yield OBX-2 to OBX-8 of each test."""
     if tests == _STOOL_TEST:
         answer = "260373001^Detected" if chance.random() < 0.15 else "260415000^Not detected"
         yield f"CWE|54067-4^C. difficile toxin genes^LN||{answer}^SCT|||"

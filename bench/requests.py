@@ -1,4 +1,4 @@
-"""HTTP throughput and latency beside MLServer and BentoML, with one model. The load comes from wrk."""
+"""This measures HTTP throughput and latency beside MLServer and BentoML, with one model. The load comes from wrk."""
 
 import json
 import random

@@ -20,11 +20,18 @@ class Rig:
         waits = {"fetch.wait.max.ms": 10, "fetch.queue.backoff.ms": 10}
         self._consumer = Consumer(servers | waits | {"group.id": uuid4().hex, "isolation.level": "read_committed"})
         self._consumer.assign([TopicPartition(settings.risks_topic, n, OFFSET_BEGINNING) for n in range(PARTITIONS)])
+        # This one never joins the application's group. It only reads the offsets that the group has committed.
+        self._group, self._sent = Consumer(servers | {"group.id": settings.kafka_group}), 0
 
     def send(self, records, headers=None):
         for key, value in records:
             self._producer.produce(self.pipeline.settings.input_topics, value, key, headers=headers)
+            self._sent += 1
         self._producer.poll(0)
+
+    def uncommitted_inputs(self):
+        partitions = [TopicPartition(self.pipeline.settings.input_topics, n) for n in range(PARTITIONS)]
+        return self._sent - sum(max(one.offset, 0) for one in self._group.committed(partitions, 60))
 
     def poll(self, seconds):
         return [message.value() for message in self._consumer.consume(5000, seconds)]
@@ -41,6 +48,7 @@ class Rig:
     def close(self):
         self._producer.flush()
         self._consumer.close()
+        self._group.close()
 
 
 @contextmanager
@@ -49,8 +57,8 @@ def rig_on(broker, folder):
         yield rig
 
 
-def quix(rig, folder, commit_seconds):
+def quix(rig, folder, commit_seconds, program="quix_app.py"):
     settings = rig.pipeline.settings
     return peer(
-        "quix", folder, "python", PEERS / "quix_app.py", settings.kafka_bootstrap, settings.kafka_group, commit_seconds
+        "quix", folder, "python", PEERS / program, settings.kafka_bootstrap, settings.kafka_group, commit_seconds
     )
