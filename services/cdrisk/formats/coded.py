@@ -1,4 +1,4 @@
-"""What HL7 v2 and FHIR have in common: coded tests on coded specimens."""
+"""HL7 v2 and FHIR both report coded tests on coded specimens, and this module reads those for both."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -37,11 +37,11 @@ class Test(NamedTuple):
     analyte: str
     code: str
     unmapped_name: str | None = None
-    """Set where the code is not mapped, and `analyte` is only what the test may be."""
+    """This is set if the code is not mapped. `analyte` is then only what the test may be."""
 
 
 class DoubtCause(NamedTuple):
-    """Why a reader puts a result in doubt. The message follows the analyte's name."""
+    """This says why a reader puts a result in doubt. The message follows the analyte's name."""
 
     doubt: Doubt
     reason: Reason
@@ -87,7 +87,7 @@ def test_of(
 def specimen_of(
     analyte: str, test: Sequence[Coding], specimens: Sequence[Sequence[Coding]], panel: Sequence[Coding]
 ) -> tuple[int | None, bool]:
-    """The first of an order's specimens that a result can be of, and whether that is in doubt. Raises Refused."""
+    """Find the first specimen that a result can be of, and say whether that is in doubt. It may raise Refused."""
     if len(specimens) > SPECIMENS_PER_ORDER:
         raise Refused(Reason.TOO_LARGE, f"an order or report has over {SPECIMENS_PER_ORDER} specimens")
     fitting = [n for n, specimen in enumerate(specimens) if not _is_wrong_specimen(analyte, test, specimen, panel)]
@@ -114,7 +114,7 @@ def _has_loinc(analyte: str, test: Sequence[Coding]) -> bool:
 def _is_wrong_specimen(
     analyte: str, test: Sequence[Coding], specimen: Sequence[Coding], panel: Sequence[Coding]
 ) -> bool:
-    """Whether a blood test's code was used for something else. A name can rule a result out, never in."""
+    """Say whether a blood test's code was used for another material. A name can only rule a result out."""
     if not _is_of_blood(analyte):
         return False
     # A local "WBC" is also a part of "Urinalysis". A serum code in a creatinine clearance is still serum.
@@ -135,7 +135,7 @@ def wrong_specimen(analyte: str) -> PassedOver:
 
 
 def measured(test: Test, value: str, spellings: Iterable[str], catalogue: Catalogue) -> Result:
-    units = tuple(unit[:_UNIT_CHARACTERS] for unit in spellings if unit)
+    units = tuple([unit[:_UNIT_CHARACTERS] for unit in spellings if unit])
     return _result(test, value, _agreed_unit(test.analyte, units, catalogue))
 
 

@@ -1,4 +1,4 @@
-"""JSON documents in a source: one, an array of them, or one a line."""
+"""This module parses JSON. A source may hold one document, an array of them, or one on each line."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -12,15 +12,15 @@ from cdrisk.formats.budget import Allowance, allowance_for
 from cdrisk.formats.source import Source
 
 BOM = b"\xef\xbb\xbf"
-# Tells JSON Lines, sound or not, from one broken document that is spread over several lines.
+# This tells JSON Lines, sound or not, from one broken document that is spread over several lines.
 _WHOLE_LINE = re.compile(rb'\A[^\r\n]*\}[\r\n]|[\r\n]\{ ?"')
-# The bytes of memory that parsing takes for each of these. Counting those in strings too errs on the safe side.
+# Parsing takes this many bytes of memory for each mark. Marks in strings are counted too, which is safe.
 _COSTS = {b"{": 200, b"[": 120, b",": 40, b":": 40, b'"': 15}
 _HIGHEST_COST = max(_COSTS.values())
 
 
 def parse_json(data: bytes, allowance: Allowance | None = None) -> Any:
-    """Without `room`, it has that of a record or a request. Raises Refused."""
+    """The default allowance is that of a record or a request. It may raise Refused."""
     _check_cost(data, allowance or allowance_for(Source(data)))
     return _parse(data)
 
@@ -44,7 +44,7 @@ def _parse(data: bytes, where: str = "") -> Any:
 
 
 def json_documents(source: Source) -> Iterable[tuple[str, Any] | Refusal]:
-    """Each document with its position. A bad line costs no other. Raises Refused."""
+    """Give each document with its position. A bad line does not affect the others. It may raise Refused."""
     data, allowance = source.data.removeprefix(BOM), allowance_for(source)
     _check_cost(data, allowance)
     try:

@@ -1,4 +1,4 @@
-"""cdrisk's own JSON events."""
+"""This module reads cdrisk's own JSON events, and keeps what is sound in a broken one."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -31,7 +31,7 @@ Path = tuple[int | str, ...]
 
 
 def read_event(document: Any, where: str, size: int) -> Iterable[Item]:
-    """`size` is the bytes of the input that holds it."""
+    """`size` is the length in bytes of the input that holds the document."""
     # Validation makes an error of each bad field, and millions of them take gigabytes.
     if size > _MOST_FIELDS and isinstance(document, dict) and _fields_in(document) > _MOST_FIELDS:
         return (Refusal(reason=Reason.TOO_LARGE, message=f"the event has over {_MOST_FIELDS:,} fields", where=where),)
@@ -52,7 +52,7 @@ def _read_broken(document: Any, error: ValidationError, where: str) -> Items:
     if error.error_count() > _MOST_FIELDS:
         yield Refusal(reason=Reason.TOO_LARGE, message=f"the event has over {_MOST_FIELDS:,} faults", where=where)
         return
-    broken = {problem["loc"][:3] for problem in error.errors()}
+    broken = {detail["loc"][:3] for detail in error.errors()}
     # A bad value is refused later, when it is charted as unusable.
     if not all(path[:1] == ("results",) and path[2:] == ("value",) for path in broken):
         yield refusal_of(error, where)
@@ -62,46 +62,46 @@ def _read_broken(document: Any, error: ValidationError, where: str) -> Items:
 
 def refusal_of(error: ValidationError, where: str = "") -> Refusal:
     """Pydantic's messages and paths can quote the input, so only our own field names are repeated."""
-    problem = error.errors()[0]
-    path = [str(step) for step in problem["loc"] if isinstance(step, int) or step in _FIELDS]
+    detail = error.errors()[0]
+    path = [str(step) for step in detail["loc"] if isinstance(step, int) or step in _FIELDS]
     field = ".".join(path) or "the event"
-    if problem["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+    if detail["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
         message = f"{field} has a field that the LabEvent schema lacks"
-        return Refusal(reason=Reason.MALFORMED, message=message, where=where, found=str(problem["loc"][-1]))
-    reason = Reason.TOO_LARGE if problem["type"].endswith("too_long") else _REASONS.get(field, Reason.MALFORMED)
-    return Refusal(reason=reason, message=f"{field}: {problem['msg']}", where=where)
+        return Refusal(reason=Reason.MALFORMED, message=message, where=where, found=str(detail["loc"][-1]))
+    reason = Reason.TOO_LARGE if detail["type"].endswith("too_long") else _REASONS.get(field, Reason.MALFORMED)
+    return Refusal(reason=reason, message=f"{field}: {detail['msg']}", where=where)
 
 
 def _salvage(document: dict[str, Any], broken: set[Path]) -> LabEvent | None:
-    """Keeps the sound parts, and puts the others in doubt so that they cannot leave an older value standing."""
+    """Keep the sound parts, and put the others in doubt so that they cannot leave an older value standing."""
     fields = {path[0] for path in broken}
     if fields & {"patient_id", "authority"}:
         return None
     event: dict[str, Any] = {"event_id": "unknown"} | {
         name: value for name, value in document.items() if name in _PARTS or name not in fields
     }
-    is_spoilt = not fields <= _PARTS
-    if is_spoilt:
+    has_bad_field = not fields <= _PARTS
+    if has_bad_field:
         event.pop("merged_into", None)
     if event.get("status") == "cancelled" and not fields.isdisjoint(_NAMES_OF_A_RESULT):
         event["status"] = "corrected"  # It does not say which result it cancels.
-    doubt = Doubt.UNKNOWN_STATUS if "status" in fields else Doubt.UNREADABLE if is_spoilt else None
-    faults: dict[int | str, set[int | str]] = {}
+    doubt = Doubt.UNKNOWN_STATUS if "status" in fields else Doubt.UNREADABLE if has_bad_field else None
+    broken_results: dict[int | str, set[int | str]] = {}
     for path in broken:
         if path[0] == "results" and path[2:]:
-            faults.setdefault(path[1], set()).add(path[2])
+            broken_results.setdefault(path[1], set()).add(path[2])
     event["results"] = [
-        _salvaged_result(result, faults.get(index, set()), doubt, fields)
+        _salvaged_result(result, broken_results.get(index, set()), doubt, fields)
         for index, result in enumerate(() if ("results",) in broken else event.get("results", ()))
         if ("results", index) not in broken and ("results", index, "analyte") not in broken
     ]
     replaces = event.get("status") in ("corrected", "cancelled")
-    if (profile := event.get("profile")) is not None and (is_spoilt or "profile" in fields):
+    if (profile := event.get("profile")) is not None and (has_bad_field or "profile" in fields):
         is_named = not broken & {("profile",), ("profile", "method"), ("profile", "reference")}
-        is_kept = is_named and (replaces or not is_spoilt)
+        is_kept = is_named and (replaces or not has_bad_field)
         event["profile"] = {"method": profile["method"], "reference": profile.get("reference")} if is_kept else None
-    if event.get("spectrum") is not None and (is_spoilt or "spectrum" in fields):
-        event["spectrum"] = {} if replaces or not is_spoilt else None
+    if event.get("spectrum") is not None and (has_bad_field or "spectrum" in fields):
+        event["spectrum"] = {} if replaces or not has_bad_field else None
     salvaged = validate_event(event)
     return salvaged if salvaged.results or salvaged.profile or salvaged.spectrum else None
 
@@ -109,7 +109,7 @@ def _salvage(document: dict[str, Any], broken: set[Path]) -> LabEvent | None:
 def _salvaged_result(
     result: dict[str, Any], broken: set[int | str], doubt: Doubt | None, fields: set[int | str]
 ) -> dict[str, Any]:
-    """A value is kept only beside a bad time. Any other fault, such as a misspelt status, may change what it means."""
+    """A value is kept only beside a bad time. Any other error, such as a misspelt status, may change its meaning."""
     kept = {name: value for name, value in result.items() if name not in broken}
     if broken or not fields <= {*_PARTS, "collected_at", "reported_at"}:
         kept.pop("value", None)

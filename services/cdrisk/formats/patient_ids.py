@@ -1,4 +1,4 @@
-"""Which of a patient's several ids names their chart, the same in HL7 v2 and FHIR."""
+"""This module chooses which of a patient's ids names their chart, by the same rules in HL7 v2 and FHIR."""
 
 import re
 from collections.abc import Sequence
@@ -9,14 +9,14 @@ from cdrisk.contracts.errors import Reason, Refused
 from cdrisk.contracts.site import Site
 
 OID = re.compile(r"[0-2](?:\.(?:0|[1-9][0-9]*))+")
-# The kind of a FHIR Patient's own id. All other kinds are of HL7 table 0203.
+# This is the kind of a FHIR Patient's own id. All other kinds are from HL7 table 0203.
 RESOURCE = "resource"
-# Accounts, visits, orders, guarantors and providers. One may have the digits of somebody else's record number.
+# These name accounts, visits, orders, guarantors and providers. One may equal somebody else's record number.
 NOT_A_PERSON = {
     *("AN", "ANC", "AND", "ANT", "VN", "ACSN", "FILL", "PLAC", "SID", "GI", "GN", "GL", "CC", "EN", "FI", "XX"),
     *("NPI", "PRN", "DN", "MD", "UPIN", "NII", "NIIP", "BA", "BC"),
 }
-# Documents and policies. A family may share one, and a clerk may type a placeholder for one that is not known.
+# These name documents and policies. A family may share one, and a clerk may type a placeholder for one.
 _DOCUMENTS = ("SS", "DL", "PPN", "DP", "PRC", "TAX", "MA", "MC", "MB", "SN", "MI", "EI", "RR", "PEN", "WC", "WCN")
 _RANKS = {
     **dict.fromkeys(("MR", "MRN"), 0),
@@ -32,12 +32,12 @@ _BIRTH_DATE = re.compile(r"([0-9]{4})-?([0-9]{2})?-?([0-9]{2})?")
 class PatientId(NamedTuple):
     value: str
     authorities: Sequence[str] = ()
-    """The names of whoever assigned it, the best first."""
+    """These are the names of whoever assigned the id. The best one comes first."""
     kind: str = ""
 
 
 def authority_of(patient: PatientId, site: Site) -> str | None:
-    """Of its names, one that the site uses. `urn:oid:1.2.3` and `1.2.3` are the same."""
+    """A name that the site uses is preferred. `urn:oid:1.2.3` and `1.2.3` are the same name."""
     names = [name.removeprefix("urn:oid:") for name in patient.authorities if name]
     if site.authorities or site.preferred_authorities:
         own = {*site.authorities, *site.authorities.values(), *site.preferred_authorities}
@@ -49,13 +49,13 @@ def authority_of(patient: PatientId, site: Site) -> str | None:
 
 
 def site_name(patient: PatientId, site: Site) -> str:
-    """The authority as it will stand on the chart."""
+    """Return the authority as the chart will have it."""
     authority = authority_of(patient, site) or site.default_authority
     return site.authorities.get(authority, authority)
 
 
 def choose_id(ids: Sequence[PatientId], site: Site) -> PatientId:
-    """That of the most preferred authority, else of the best kind, else the first. A visit's comes last."""
+    """The preferred authority decides, then the kind of id, then the order. An id of a visit comes last."""
     preferred = [site.authorities.get(name, name) for name in site.preferred_authorities]
 
     def rank(patient: PatientId) -> tuple[bool, int, int]:
@@ -71,7 +71,7 @@ def choose_id(ids: Sequence[PatientId], site: Site) -> PatientId:
 
 
 def birth_date(text: str) -> date | None:
-    """Of a bare year or month, a late day, so that a child is not taken for an adult."""
+    """A bare year or month gives a late day in it, so that a child is not taken for an adult."""
     if not (match := _BIRTH_DATE.match(text)):
         return None
     try:

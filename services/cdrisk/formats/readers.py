@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol, cast
@@ -93,5 +94,6 @@ def _readers() -> Iterator[Reader]:
     return (_module(name) for name in READERS)
 
 
+@cache
 def _module(name: str) -> Any:
     return import_module(f"cdrisk.formats.{name}")

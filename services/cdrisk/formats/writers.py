@@ -1,4 +1,4 @@
-"""A risk in each format that the bus and HTTP offer."""
+"""This module finds the writer of each format in which Kafka and HTTP give risks."""
 
 from collections.abc import Callable, Iterable
 from importlib import import_module
@@ -11,7 +11,7 @@ from cdrisk.contracts.settings import OutputFormat
 
 
 class Writer(Protocol):
-    """A module that writes risks in a hospital's format: one as a message, or several as one body."""
+    """A writer is a module that writes one risk as a message, or several as one body, in a hospital's format."""
 
     def write_risk(self, risk: Risk) -> bytes: ...
     def write_risks(self, risks: Iterable[Risk]) -> bytes: ...

@@ -1,1 +1,1 @@
-"""The registry of models on disk, the running of one model, and the set that serves."""
+"""This package keeps models on disk, runs them, and follows which ones are active."""

@@ -1,4 +1,4 @@
-"""The models that serve, kept in step with the registry while a process runs."""
+"""This module keeps a running process's active models in step with the registry."""
 
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.models.model import Model
@@ -10,10 +10,10 @@ class ActiveModels:
         self.registry = registry
         self.models: dict[str, Model] = {}
         self.failures: dict[str, str] = {}
-        """Why each model that should serve does not. Its last sound version, if any, still does."""
+        """This says why each active model cannot be loaded. Its last sound version, if it has one, still serves."""
 
     def refresh(self) -> None:
-        """Replaces `models` with a new dict only if they changed. A candidate is verified first."""
+        """Replace `models` with a new dict only if they changed. A candidate is verified first."""
         models, failures = {}, {}
         try:
             names = self.registry.names()

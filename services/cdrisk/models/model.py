@@ -1,4 +1,4 @@
-"""One version of one model, ready to run."""
+"""This module checks and runs one version of one model."""
 
 from datetime import timedelta
 from functools import cached_property
@@ -15,18 +15,18 @@ TOLERANCE = 1e-5
 
 
 class DamagedModel(CdriskError):
-    def __init__(self, name: str, version: str, problem: str) -> None:
+    def __init__(self, name: str, version: str, cause: str) -> None:
         super().__init__(
-            f"Model {name} version {version} is refused: {problem}. "
+            f"Model {name} version {version} is refused: {cause}. "
             f"Restore its folder from a backup, or run `cdrisk models rollback {name}`."
         )
 
 
 def open_session(graph: bytes) -> Any:
-    import onnxruntime  # A tenth of a second that commands which run no model are spared.
+    import onnxruntime  # This takes a tenth of a second, which commands that run no model should not pay.
 
     options = onnxruntime.SessionOptions()
-    # Scale is by processes. One thread also adds up a forest in the same order whatever the batch.
+    # cdrisk scales by processes. One thread also adds up a forest in the same order whatever the batch.
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
@@ -41,7 +41,7 @@ class Model:
         self._graph = graph
 
     def run(self, rows: Floats) -> tuple[Floats, Floats]:
-        """Scores and contributions. The first call checks the golden rows, and may raise DamagedModel."""
+        """Return scores and contributions. The first call checks the golden rows, and may raise DamagedModel."""
         return _run(self._session, rows)
 
     def verify(self) -> None:

@@ -1,4 +1,4 @@
-"""A folder of models: `<name>/<version>/` never changes, and `<name>/active.json` says which one serves."""
+"""A registry is a folder of models. `<name>/<version>/` never changes, and `<name>/active.json` says which serves."""
 
 import os
 import re
@@ -33,7 +33,7 @@ SHIPPED = _PACKED if _PACKED.is_dir() else _PACKAGE.parents[1] / "model_registry
 class Pointer(BaseModel):
     format_version: Literal[1] = 1
     promoted: list[str] = []
-    """Oldest first. The last one is active."""
+    """The oldest comes first, and the last one is active."""
 
 
 class Registry:
@@ -41,7 +41,7 @@ class Registry:
         self.root = root or SHIPPED
 
     def exists(self) -> bool:
-        """Whether the folder holds a model. A numbered subfolder alone does not make it a registry."""
+        """A registry exists if its folder holds a model. A numbered subfolder alone is not enough."""
         return any(path.with_name(DIGESTS).is_file() for path in self.root.glob(f"*/*/{MANIFEST}"))
 
     def names(self) -> list[str]:
@@ -67,7 +67,7 @@ class Registry:
         return {name: version for name in self.names() if (version := self.active(name))}
 
     def resolve(self, reference: str) -> tuple[str, str]:
-        """`NAME@VERSION`, or `NAME` for its active version and, without one, its newest."""
+        """A reference is `NAME@VERSION` or `NAME`. A bare name means its active version, or else its newest."""
         name, _, version = reference.partition("@")
         versions = self.versions(name)
         if not versions:
@@ -81,7 +81,7 @@ class Registry:
             raise CdriskError(f"The setting ranks names {', '.join(unknown)}, which the registry lacks.")
 
     def load(self, name: str, version: str) -> Model:
-        """Checks the digests. The model checks its golden rows before its first answer."""
+        """This checks the digests. The model checks its golden rows before its first answer."""
         files = self.files(name, version)
         try:
             written = orjson.loads(files[MANIFEST])
@@ -95,7 +95,7 @@ class Registry:
         return Model(manifest, files[GRAPH])
 
     def files(self, name: str, version: str) -> dict[str, bytes]:
-        """Every file of a version, checked against its digest."""
+        """Read every file of a version, and check it against its digest."""
         folder = self.root / name / version
         try:
             lines = (folder / DIGESTS).read_text(encoding="utf-8", errors="replace").splitlines()
@@ -109,7 +109,7 @@ class Registry:
         return files
 
     def publish(self, manifest: Manifest, graph: bytes, extras: Mapping[str, bytes] = {}) -> Manifest:
-        """Adds the next version, whole or not at all. It does not serve until it is promoted."""
+        """Add the next version, whole or not at all. It does not serve until it is promoted."""
         stamps = {"format_version": FORMAT_VERSION, "sha256": _digest(graph)}
         while True:
             version = _after(self.versions(manifest.name))
@@ -120,7 +120,7 @@ class Registry:
                 return manifest
 
     def adopt(self, source: "Registry", name: str, version: str) -> str | None:
-        """Copies another registry's version, and gives its number here. None if a copy is here under any number."""
+        """Copy another registry's version and return its number here, or None if a copy is here already."""
         files = source.files(name, version)
         written = orjson.loads(files[MANIFEST])
         while True:
@@ -142,7 +142,7 @@ class Registry:
             return False
 
     def _add(self, name: str, version: str, files: Mapping[str, bytes]) -> bool:
-        """Writes a version, whole or not at all. False if another run took the number first."""
+        """Write a version, whole or not at all. Return False if another run took the number first."""
         folder = self.writable() / name
         digests = "".join(f"{_digest(files[file])}  {file}\n" for file in sorted(files)).encode()
         draft = folder / f".draft-{secrets.token_hex(4)}"
@@ -161,7 +161,7 @@ class Registry:
         return True
 
     def note_inactive(self, name: str) -> None:
-        """Gives a model an empty pointer if it has none, so that a missing one can only have been lost."""
+        """Give a model an empty pointer if it has none, so that a missing one can only have been lost."""
         if not self.has_pointer(name):
             self._point(name, [])
 
@@ -180,7 +180,7 @@ class Registry:
             self._point(name, [*self._pointer(name).promoted, version])
 
     def rollback(self, name: str) -> str | None:
-        """Undoes the last promotion. Gives the version that is active now, if any."""
+        """Undo the last promotion, and return the version that is active now, if there is one."""
         promoted = self._pointer(name).promoted
         if not promoted and self.has_pointer(name):
             raise CdriskError(f"{name} is not active, so there is nothing to roll back.")

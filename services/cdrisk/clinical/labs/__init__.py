@@ -1,1 +1,1 @@
-"""The catalogue of analytes, and the reading of a lab's values, units and words."""
+"""This package has the catalogue of analytes, and reads a lab's values, units and words."""

@@ -1,4 +1,4 @@
-"""The built-in analytes. Bounds mark what no living patient has, not what is abnormal."""
+"""These are the built-in analytes. Their bounds mark what no living patient has, not what is abnormal."""
 
 from fractions import Fraction
 
@@ -100,7 +100,7 @@ ANALYTES: dict[str, Analyte] = {
     "gcsf": _cytokine("G-CSF"),
     "trail": _cytokine("TRAIL"),
     "ip10": _cytokine("IP-10 (CXCL10)"),
-    # Semi-quantitative ELISAs: the units of one assay do not convert to another's.
+    # These ELISAs are semi-quantitative, so the units of one assay do not convert to another's.
     **{
         f"{isotype.lower()}_toxin_{toxin.lower()}": Analyte(title=f"{isotype} against toxin {toxin}", unit="[arb'U]/mL")
         for isotype in ("IgA", "IgG", "IgM")
@@ -116,7 +116,7 @@ ANALYTES: dict[str, Analyte] = {
     RT027: Analyte(title="C. difficile ribotype 027 DNA", short_title="027 DNA", loinc=("87755-5",)),
 }
 
-# LOINC codes that share a name with an analyte above: in urine or another fluid, a ratio, or a receptor.
+# These LOINC codes share a name with an analyte above, but mean another fluid, a ratio or a receptor.
 LOOK_ALIKES = frozenset(
     (
         *("30405-5", "33052-2", "5821-4", "46702-7", "20455-2", "26465-5", "26466-3", "13655-6", "30406-3"),
@@ -127,8 +127,8 @@ LOOK_ALIKES = frozenset(
     )
 )
 
-# LOINC codes that a site must map or ignore itself: the test may not show toxin, or may not be the usual measure,
-# or we could not confirm what the code means.
+# A site must map or ignore these LOINC codes itself. The test may not show toxin or may not be the usual measure,
+# or the code's meaning is not confirmed.
 SITE_CHOICES = {
     **dict.fromkeys(("101557-7", "61367-9", "34712-0", "20761-3", "562-9", "20762-1", "74822-8"), NAAT),
     **dict.fromkeys(("13957-6", "6366-9", "6359-4", "6363-6", "6364-4", "6365-1", "10895-1", "79177-2"), TOXIN),

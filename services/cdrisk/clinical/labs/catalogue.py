@@ -1,4 +1,4 @@
-"""The analytes that a site knows, by name and by code, and the reading of their values."""
+"""The catalogue finds a site's analytes by name and by code, and reads their values."""
 
 import math
 import re
@@ -44,7 +44,7 @@ class Catalogue:
         self._factors = {name: _factors(analyte, site.units) for name, analyte in self.analytes.items()}
 
     def named(self, name: str) -> str | None:
-        """The analyte that an event or a table means by its name, or by a code in its place."""
+        """Find the analyte that an event or a table means by its name, or by a code in its place."""
         if name in self.analytes:
             return name
         if coded := self.local_codes.get(name) or self.loinc.get(name):
@@ -52,7 +52,7 @@ class Catalogue:
         return name.lower() if name.lower() in self.analytes else None
 
     def coded(self, code: str) -> str | None:
-        """The analyte of a code that is bare, or `system|code`. A code that spells an analyte's name is not one."""
+        """Find the analyte of a bare code or of `system|code`. An analyte's name does not count as a code."""
         return self.local_codes.get(code) or self.local_codes.get(code.rpartition("|")[2]) or self.loinc.get(code)
 
     def codes_of(self, name: str) -> list[str]:
@@ -62,7 +62,7 @@ class Catalogue:
         return code in self.ignored or code.rpartition("|")[2] in self.ignored
 
     def suspects(self, code: str, name: str, value: str, unit: str) -> str | None:
-        """The analyte that an unmapped result may be: by its name and unit, or by the organism that it reports."""
+        """Guess the analyte of an unmapped result from its name and unit, or from the organism that it reports."""
         analyte = suspected_analyte(code, name, value[:_VALUE_CHARACTERS] if not unit else "")
         if analyte is None or self.analytes[analyte].unit is None:
             return analyte
@@ -72,7 +72,7 @@ class Catalogue:
         return analyte if _letters(unit_key(unit)) in map(_letters, self._factors[analyte]) else None
 
     def read(self, name: str, value: float | str | None, unit: str | None) -> tuple[float | str, Comparator | None]:
-        """The value in the canonical unit, with its comparator. Raises Unusable."""
+        """Return the value in the canonical unit, and its comparator. It may raise Unusable."""
         analyte = self.analytes[name]
         if value is None or value == "":
             raise Unusable(Doubt.UNREADABLE, f"{name} has no value that can be read")
@@ -105,12 +105,12 @@ class Catalogue:
         raise Unusable(Doubt.UNKNOWN_UNIT, message, found=unit)
 
     def factor(self, name: str, unit: str) -> Fraction | None:
-        """What turns `unit` into the canonical one. A system that writes in capitals may mean g/L by G/L."""
+        """The factor turns `unit` into the canonical one. A system that writes in capitals may mean g/L by G/L."""
         factors = self._factors[name]
         return factors.get(unit_key(unit)) or factors.get(unit_key(unit.lower()))
 
     def answer(self, name: str, texts: Sequence[str]) -> str | None:
-        """What the codes and texts of one qualitative result say. The site's own meanings come first."""
+        """Read the codes and texts of one qualitative result. The site's own meanings come first."""
         if self._answers and (local := {self._answers.get(text.strip().casefold()) for text in texts} - {None}):
             return local.pop() if len(local) == 1 else None
         return agreed_answer(texts, is_gdh=name == GDH)

@@ -1,4 +1,4 @@
-"""The words with which a lab says that it did not perform a test."""
+"""This module knows the words with which a lab says that it did not perform a test."""
 
 import re
 from collections.abc import Iterable
@@ -43,5 +43,5 @@ class NotPerformed:
 
 
 def _is_only_unfit(text: str) -> bool:
-    rest, faults = _UNFIT.subn("", text)
-    return faults > 0 and not _FILLER.sub("", rest)
+    rest, count = _UNFIT.subn("", text)
+    return count > 0 and not _FILLER.sub("", rest)

@@ -1,4 +1,4 @@
-"""The words and codes for the result of a qualitative test.
+"""This module reads the words and codes for the result of a qualitative test.
 
 A text counts only if nothing is left of it but a known answer and the name of the test, so that no
 unforeseen word, such as "previously", can be overlooked.
@@ -27,7 +27,7 @@ _TEST_NAME = re.compile(
 _GDH_NAME = re.compile(r"\b(?:gdh|antigen|glutamate dehydrogenase)\b")
 _STRAIN_NAME = re.compile(r"\b(?:027|nap-?1|bi?1?|ribotype|strain)\b[-/]?")
 _RETRACTION = re.compile(r"error|disregard|wrong|fail|incorrect|^\W*not?\W*$")
-# What a lab adds after an answer, and that does not change it.
+# A lab may add these remarks after an answer, and they do not change it.
 # Starting only at the first of a run of blanks keeps a long one from costing the square of its length.
 _REMARK = re.compile(
     r"(?<!\s)\s*+[-–,;.(]\s*+(?:critical|called|phoned|telephoned|notified|read back|repeat test\w* (?:is )?not)\b"
@@ -57,7 +57,7 @@ _CONTRADICTS = {
 
 
 def read_answer(text: str, *, is_gdh: bool = False) -> str | None:
-    """`positive`, `negative`, or None where the text is not plainly one of them."""
+    """Return `positive` or `negative`, or None if the text is not plainly one of them."""
     said, remark = _REMARK.split(text.casefold(), maxsplit=1)[0], _REMARK.search(text.casefold())
     if remark and (_AFFIRMATION.search(rest := remark.string[remark.end() :]) or _RETRACTION.search(rest)):
         return None
@@ -70,20 +70,20 @@ def read_answer(text: str, *, is_gdh: bool = False) -> str | None:
 
 
 def presumed_answer(text: str) -> str | None:
-    """The answer for ribotype 027, which the assays that report it call presumptive."""
+    """Read the answer for ribotype 027, which the assays that report it call presumptive."""
     plain, presumptions = re.subn(r"presum\w*", "", _STRAIN_NAME.sub(" ", text.casefold()))
     answer = plain.strip() and agreed_answer(plain.split(" / "))
     return f"presumptive {answer}" if answer and presumptions else answer or None
 
 
 def is_inconclusive(text: str) -> bool:
-    """Whether the lab says that the test ran and gave no answer."""
+    """A test is inconclusive if the lab says that it ran and gave no answer."""
     text = text.casefold()
     return any(map(_INCONCLUSIVE.match, text.split(" / "))) and not _AFFIRMATION.search(text)
 
 
 def is_plainly_negative(text: str) -> bool:
-    """Looser than `read_answer`, as it only decides that an unmapped result raises no doubt."""
+    """This is looser than `read_answer`, as it only decides that an unmapped result raises no doubt."""
     text = text.casefold().replace("presumptive neg", "neg")
     if read_answer(text) == "negative":
         return True
@@ -95,19 +95,19 @@ def is_plainly_negative(text: str) -> bool:
 
 
 def affirms(text: str, subject: re.Pattern[str]) -> bool:
-    """Whether a clause of a longer text names the subject as found."""
+    """Say whether a clause of a longer text names the subject as found."""
     clauses = filter(subject.search, _CLAUSE_END.split(text.casefold()))
     return any(_AFFIRMATION.search(_NEGATION.sub("", clause)) for clause in clauses)
 
 
 def has_answer_word(text: str) -> bool:
-    """Whether a text says anything that could be, or take back, the answer of a test."""
+    """Say whether a text holds anything that could be, or take back, the answer of a test."""
     text = text.casefold()
     return any(words.search(text) for words in (_AFFIRMATION, _NEGATION, _DOUBT, _RETRACTION))
 
 
 def agreed_answer(texts: Sequence[str], *, is_gdh: bool = False) -> str | None:
-    """The answer of a coded result, unless one of its codes and texts doubts or contradicts another."""
+    """Read the answer of a coded result, unless one of its codes and texts doubts or contradicts another."""
     if len(texts) == 1 and texts[0] in ("positive", "negative"):
         return texts[0]
     answers = {answer for text in texts if (answer := read_answer(text, is_gdh=is_gdh))}

@@ -1,10 +1,10 @@
-"""What is not blood, the same in a table, an HL7 v2 message and a FHIR resource."""
+"""This module tells which specimens are not blood, by the same rules in tables, HL7 v2 and FHIR."""
 
 import re
 from functools import lru_cache
 
 _CHARACTERS = 1_000
-# All of HL7 table 0487 but a patient's own blood, the lines that it is drawn from, and what says nothing.
+# This is HL7 table 0487 without a patient's own blood, the lines that it is drawn from, and the vague codes.
 _TABLE_0487 = """
     ABS ACNE ACNFLD AIRS ALL AMN AMP ANGI ARTC ASP ATTE AUTOA AUTOC AUTP BBL BCYST BIFL BITE BLDCO BLEB BLIST BOIL BON
     BONE BOWL BPU BRN BRSH BRTH BRUS BUB BULLA BX CALC CARBU CBITE CDM CLIPP CNJT COL CONE CSCR CSF CSITE CSMY CST CSVR
@@ -25,7 +25,7 @@ _TABLE_0487_SYSTEMS = ("HL70487", "HL70070", "/V2-0487", "/V2-0070", "/0487")
 _ALSO_LOCAL = {"ALL", "COL", "GAS", "GT", "HEMO", "RES", "SUP", "TRANS"}
 _NOT_BLOOD_CODES = {
     *_TABLE_0487.split(),
-    # Of the older table 0070, then of SNOMED CT.
+    # The letters are from the older table 0070, and the numbers are from SNOMED CT.
     *("U", "URN", "PRT", "122575003", "276833005", "278020009", "122565001", "258450006", "309051001", "418564007"),
     *("168139001", "119332005", "119339001", "119334006", "119342007"),
 }
@@ -37,7 +37,7 @@ _OTHER_MATERIAL = re.compile(
     r"|stool|fa?ec[ae]|fluid(?!igm)|drain|lavage|swab|tissue(?! trans)|supernatant)",
     re.IGNORECASE,
 )
-# Not "blood", which white blood cells are called wherever they are counted.
+# This leaves out "blood", as white blood cells have that name in any specimen.
 _SERUM = re.compile(r"\b(?:serum|plasma|serpl|suero)", re.IGNORECASE)
 _BLOOD = re.compile(r"^(?:whole |venous |arterial )?(?:blood|serum|plasma)\b(?![, ]+(?:bag|product|cell|fetal))", re.I)
 
@@ -55,7 +55,7 @@ def is_blood_code(code: str) -> bool:
 
 
 def is_other_material(code: str, title: str = "", system: str = "") -> bool:
-    """By the code of a specimen's type. A local code that its own title calls blood is blood."""
+    """This goes by the code of a specimen's type. A local code that its own title calls blood is blood."""
     code = code.upper()
     if code not in _NOT_BLOOD_CODES:
         return False
@@ -64,5 +64,5 @@ def is_other_material(code: str, title: str = "", system: str = "") -> bool:
 
 @lru_cache(maxsize=1024)
 def _names_other_material(text: str) -> bool:
-    """Remembered, as each result of an order asks about each of its specimens."""
+    """This is cached because each result of an order asks about each of its specimens."""
     return bool(_OTHER_MATERIAL.search(text.replace("_", " ")))

@@ -1,4 +1,4 @@
-"""Unmapped results that may matter, told by their names. A name raises doubt, and only a code gives a value."""
+"""This module tells by its name whether an unmapped result may matter. A name raises doubt, and gives no value."""
 
 import re
 import unicodedata
@@ -7,7 +7,7 @@ from functools import lru_cache
 from cdrisk.clinical.labs.analytes import CREATININE, LOOK_ALIKES, NAAT, SITE_CHOICES, WBC
 from cdrisk.clinical.labs.qualitative import affirms, has_answer_word, is_plainly_negative
 
-# The coding system of the answers that cdrisk writes as HL7 v2.
+# This is the coding system of the answers that cdrisk writes as HL7 v2.
 OWN_SYSTEM = "99CDR"
 # The numbers are SNOMED CT's for the organism and its toxin B.
 C_DIFFICILE = re.compile(
@@ -36,13 +36,13 @@ _NAMES = {
 }
 _BARE_NAME = re.compile(r"wbc(?: count)?|white (?:blood )?cell(?:s| count)|(?:serum )?creatinine")
 _OTHER_TEST = re.compile(r"esterase|\bother\b|clump|kinase|neutro|lymph|\bmono|\beos|baso|blast")
-# Too short to rule out a mapped result, as UA is also uric acid. They are enough to raise no doubt.
+# These keep an unmapped result from raising doubt. They cannot rule out a mapped one, as UA is also uric acid.
 _OTHER_SPECIMEN = re.compile(r"\b(?:ua|bf|msu|u?acr)\b|microalb|\bu (?:crea|wbc|leu)", re.IGNORECASE)
 
 
 @lru_cache(maxsize=8192)
 def suspected_analyte(code: str, name: str, value: str) -> str | None:
-    """What a test may be, whatever its unit. Any test for C. difficile counts as a NAAT."""
+    """Guess a test's analyte without its unit. Any test for C. difficile counts as a NAAT."""
     bare = code.rpartition("|")[2]
     if bare in SITE_CHOICES:
         return SITE_CHOICES[bare]
@@ -60,7 +60,7 @@ def suspected_analyte(code: str, name: str, value: str) -> str | None:
 
 
 def is_bare_name(name: str) -> bool:
-    """Whether a name is so exact that it needs no unit to raise doubt."""
+    """A bare name is so exact that it needs no unit to raise doubt."""
     return bool(_BARE_NAME.fullmatch(_words(name)))
 
 
@@ -78,7 +78,7 @@ def name_under(panel: str, name: str, value: str) -> str:
 
 @lru_cache(maxsize=8192)
 def may_be_a_result(code: str, name: str) -> bool:
-    """False for comments, controls, GDH alone, antibodies, and cdrisk's own answers where a feed brings them back."""
+    """Comments, controls, GDH alone, antibodies and cdrisk's own answers are not results."""
     system, _, bare = code.rpartition("|")
     text = _words(f"{bare} {name}")
     return not (

@@ -1,4 +1,4 @@
-"""The many spellings of one unit."""
+"""This module reduces the many spellings of a unit to one."""
 
 import re
 import unicodedata
@@ -33,7 +33,7 @@ _REWRITES = [
 
 @lru_cache(maxsize=1024)
 def unit_key(unit: str) -> str:
-    """What the spellings of a unit have in common: `x10^9/l` and `10*9/L` give the same key."""
+    """All spellings of a unit, such as `x10^9/l` and `10*9/L`, give the same key."""
     plain = "".join(unicodedata.normalize("NFKC", _CASED.get(unit, unit)).split()).lower()
     for pattern, replacement in _REWRITES:
         plain = pattern.sub(replacement, plain)

@@ -1,1 +1,1 @@
-"""FHIR R4: results in, risks out."""
+"""This package reads results from FHIR R4, and writes risks in it."""

@@ -1,4 +1,4 @@
-"""What a document says besides its results: who its Patients are, and whether it is complete."""
+"""Besides its results, a document says who its Patients are and whether it is complete. This module reads that."""
 
 from typing import Any
 
@@ -21,7 +21,7 @@ def patient_fields(chosen: PatientId, patient: Element, site: Site) -> dict[str,
     }
 
 
-def facts_of(entry: Entry, site: Site) -> Items:
+def read_patient_or_page(entry: Entry, site: Site) -> Items:
     resource = entry.resource
     match text(resource, "resourceType"):
         case "Patient" if not entry.container:
@@ -44,7 +44,7 @@ def _is_failure(issue: Element) -> bool:
 def _references_to(entry: Entry, site: Site) -> Items:
     try:
         chosen = choose_id(patient_ids({}, entry.resource), site)
-        Patient(chosen.value, authority_of(chosen, site) or "")  # Validated as an event's would be.
+        Patient(chosen.value, authority_of(chosen, site) or "")  # This validates the id as an event would.
     except (Refused, ValidationError):
         return
     fields = patient_fields(chosen, entry.resource, site)

@@ -1,4 +1,4 @@
-"""Parts of FHIR JSON. Whatever is absent, or of the wrong type, reads as empty."""
+"""This module reads the elements of FHIR JSON. Whatever is absent, or of the wrong type, reads as empty."""
 
 import re
 from datetime import datetime
@@ -9,7 +9,7 @@ from cdrisk.formats.coded import Coding
 
 Element = dict[str, Any]
 
-# The authority of a Patient resource's own id, which must not pass for a record number with the same digits.
+# This is the authority of a Patient resource's own id, which must not pass for a record number.
 SERVER = "fhir"
 
 # Lists other than these may be read again for each Observation that points to their resource.
@@ -24,7 +24,7 @@ def child(element: Element, name: str) -> Element:
 
 
 def children(element: Element, name: str) -> list[Element]:
-    """One that should have been a list of one counts too. Raises Refused."""
+    """A single element counts as a list of one. It raises Refused if there are too many."""
     value = element.get(name)
     if isinstance(value, list) and len(value) > _REPEATS and name not in _UNBOUNDED:
         raise Refused(Reason.TOO_LARGE, f"{name} repeats over {_REPEATS:,} times")
@@ -39,7 +39,7 @@ def text(element: Element, *path: str) -> str:
 
 
 def codings(element: Element, name: str) -> list[Coding]:
-    """Those of a CodeableConcept, then its text."""
+    """List the codings of a CodeableConcept, and then its text."""
     concept = child(element, name)
     coded = [Coding(text(c, "code"), text(c, "display"), text(c, "system")) for c in children(concept, "coding")]
     return [*coded, Coding("", text(concept, "text"))]
@@ -60,7 +60,7 @@ def read_minute(written: str) -> datetime | None:
 
 
 def read_time(written: str) -> datetime | None:
-    """None unless it is a time to the day or better. Without an offset, it is naive."""
+    """Read a time that is given to the day or better. It is naive if it has no offset."""
     try:
         return datetime.fromisoformat(written) if _TIME.fullmatch(written) else None
     except ValueError:

@@ -1,4 +1,4 @@
-"""What the references of a resource point to: other resources of its document, and its patient."""
+"""This module follows a resource's references to its patient and to the other resources of its document."""
 
 import re
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ class Entry(NamedTuple):
     url: str = ""
     container: "Entry | None" = None
     bundled_at: datetime | None = None
-    """The timestamp of the nearest Bundle around it that has one."""
+    """This is the timestamp of the nearest Bundle around it that has one."""
 
     @property
     def sent_at(self) -> datetime | None:
@@ -32,7 +32,7 @@ class Entry(NamedTuple):
 
 
 def entries(entry: Entry, depth: int = 0) -> Iterator[Entry]:
-    """A resource, those that it contains, and those of a Bundle."""
+    """Yield a resource, those that it contains and, if it is a Bundle, its entries."""
     if depth > _DEPTH:
         raise Refused(Reason.TOO_DEEP, f"Bundles are nested over {_DEPTH} deep")
     yield entry
@@ -48,7 +48,7 @@ def entries(entry: Entry, depth: int = 0) -> Iterator[Entry]:
 
 
 def literal(reference: str) -> tuple[str, str, str]:
-    """The server, type and id of a reference such as `Patient/7/_history/2`. Of other kinds, nothing."""
+    """Split a reference such as `Patient/7/_history/2` into server, type and id. Other kinds give empty texts."""
     match = _LITERAL.fullmatch(reference.partition("/_history/")[0]) if "?" not in reference else None
     return (match[1] or "", match[2], match[3]) if match else ("", "", "")
 
@@ -74,7 +74,7 @@ class Links:
             self._targets[scope, name] = {}
 
     def resolve(self, reference: Element, origin: Entry) -> Element:
-        """Empty where the document does not hold it. Nothing is ever fetched."""
+        """The element is empty if the document does not hold it. Nothing is ever fetched."""
         name, holder = text(reference, "reference").partition("/_history/")[0], origin.container or origin
         if name.startswith("#"):
             return self._targets.get((holder.where, name), {})
@@ -86,7 +86,7 @@ def _bundle_of(entry: Entry) -> str:
 
 
 def patient_ids(subject: Element, patient: Element) -> list[PatientId]:
-    """Every id that a reference and the Patient behind it give. The server's own is last."""
+    """List every id that a reference and its Patient give. The server's own is last."""
     identifiers = [*children(subject, "identifier"), *children(patient, "identifier")]
     ids = [
         PatientId(
@@ -108,14 +108,14 @@ def patient_ids(subject: Element, patient: Element) -> list[PatientId]:
 
 
 def _kind(identifier: Element) -> str:
-    """Its type in HL7 table 0203. A social security number often says so only by its system."""
+    """Return its type in HL7 table 0203. Often only its system shows a social security number."""
     kinds = [coding for coding in codings(identifier, "type") if coding.code]
     kinds.sort(key=lambda coding: (coding.code != "MR", not coding.system.endswith("0203")))
     return kinds[0].code if kinds else "SS" if text(identifier, "system") in _SSN_SYSTEMS else ""
 
 
 def choose_patient(subject: Element, patient: Element, site: Site) -> PatientId:
-    """Raises Refused."""
+    """It raises Refused if the subject is no patient, or has no id."""
     kind = text(patient, "resourceType") or literal(text(subject, "reference"))[1] or text(subject, "type")
     if kind not in ("", "Patient"):
         raise Refused(Reason.NO_PATIENT, "the subject is not a Patient")
@@ -123,7 +123,7 @@ def choose_patient(subject: Element, patient: Element, site: Site) -> PatientId:
 
 
 def may_split_chart(chosen: PatientId, has_patient: bool, site: Site) -> bool:
-    """Whether this is a resource's own id, where other records may name the same patient by a record number."""
+    """A resource's own id may split a chart, as other records may name the same patient by a record number."""
     if chosen.kind != RESOURCE:
         return False
     name = site_name(chosen, site)

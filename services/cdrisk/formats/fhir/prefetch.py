@@ -1,4 +1,4 @@
-"""The Patient and the Observations that an EHR sends with a CDS Hooks call."""
+"""This module asks for, and reads, the Patient and the Observations that an EHR sends with a CDS Hooks call."""
 
 from datetime import datetime, timedelta
 from urllib.parse import quote
@@ -17,7 +17,7 @@ from cdrisk.formats.patient_ids import PatientId, authority_of, choose_id, site_
 from cdrisk.formats.source import Context, Found, Items, Page
 
 PAGE = 500
-# An episode, the days before it, and the time for which its last risk is valid, with room to spare.
+# This is longer than an episode, the days before it and the validity of its last risk together.
 HISTORY = timedelta(days=45)
 
 
@@ -34,7 +34,7 @@ def templates(catalogue: Catalogue) -> dict[str, str]:
 
 
 class Prefetch:
-    """Raises Refused, or ValidationError, where the Patient has no id that can be used."""
+    """It raises Refused or ValidationError if the Patient has no id that can be used."""
 
     def __init__(self, patient: Element, labs: Element, server: str, context: Context) -> None:
         self._patient, self._labs, self._context = patient, labs, context
@@ -44,10 +44,10 @@ class Prefetch:
         self._chosen = choose_id(ids, context.site)
         self._ids = [*ids, patient_ids({"reference": self._url}, {})[-1]]
         self.charts = list(dict.fromkeys(map(self._chart, (self._chosen, ids[-1]))))
-        """Under which ids the stream may know this patient."""
+        """The stream may know this patient by any of these ids."""
 
     def items(self, now: datetime) -> Items:
-        """All on one chart, however each Observation names the patient. What is lost makes the input incomplete."""
+        """All results go on one chart, however they name the patient. A lost result makes the input incomplete."""
         site = self._context.site
         own = {"fullUrl": self._url, "resource": self._patient, "search": {"mode": "include"}}
         bundle = self._labs | {"resourceType": "Bundle", "entry": [*children(self._labs, "entry"), own]}
@@ -74,5 +74,5 @@ class Prefetch:
         return len(set(days)) > 1 and days == sorted(days, reverse=True) and days[-1] < (now - HISTORY).date()
 
     def _chart(self, patient: PatientId) -> Identity:
-        chart = Patient(patient.value, site_name(patient, self._context.site))  # Validated as an event's would be.
+        chart = Patient(patient.value, site_name(patient, self._context.site))  # This validates the id.
         return Identity(chart.patient_id, chart.authority)

@@ -1,4 +1,4 @@
-"""Observations: alone, in a Bundle, or contained in a DiagnosticReport."""
+"""This module reads Observations, which may come alone, in a Bundle or contained in a DiagnosticReport."""
 
 from collections.abc import Iterator
 from hashlib import blake2b
@@ -13,7 +13,7 @@ from cdrisk.contracts.events import Result, Status
 from cdrisk.contracts.site import Site
 from cdrisk.formats import coded
 from cdrisk.formats.coded import Coding, DoubtCause, Test
-from cdrisk.formats.fhir.documents import facts_of, patient_fields
+from cdrisk.formats.fhir.documents import patient_fields, read_patient_or_page
 from cdrisk.formats.fhir.elements import Element, child, children, codings, identifier, read_time, text, time_of
 from cdrisk.formats.fhir.links import Entry, Links, choose_patient, entries, literal, may_split_chart
 from cdrisk.formats.source import Context, Found, Item, Items, PassedOver
@@ -53,7 +53,7 @@ def _read_document(document: Element, where: str, context: Context) -> Items:
     links = Links(every)
     reports: dict[int, Entry] = {}
     for entry in every:
-        yield from facts_of(entry, context.site)
+        yield from read_patient_or_page(entry, context.site)
         yield from _retractions(entry, links, context.site)
         if text(entry.resource, "resourceType") == "DiagnosticReport":
             reports |= dict.fromkeys(_members(entry, links), entry)
@@ -68,10 +68,10 @@ def _read_document(document: Element, where: str, context: Context) -> Items:
 
 
 def _members(report: Entry, links: Links) -> set[int]:
-    """The `id` of each of its results, those within its panels too."""
+    """Return Python's `id` of each of the report's results, including those within its panels."""
     found: set[int] = set()
     references = children(report.resource, "result")
-    for reference in references:  # It grows by each panel's members.
+    for reference in references:  # The list grows by each panel's members.
         if (member := links.resolve(reference, report)) and id(member) not in found:
             found.add(id(member))
             references += children(member, "hasMember")
@@ -79,16 +79,16 @@ def _members(report: Entry, links: Links) -> set[int]:
 
 
 def _retractions(entry: Entry, links: Links, site: Site) -> Items:
-    """Those that name a result by its id alone. Without its patient, one cannot reach a chart."""
+    """Read the retractions that name a result by its id alone. One that has no patient cannot reach a chart."""
     resource = entry.resource
     requests = (child(item, "request") for item in children(resource, "entry"))
-    is_unheard = any(text(one, "method") == "DELETE" and "Observation" in text(one, "url") for one in requests)
+    lacks_patient = any(text(one, "method") == "DELETE" and "Observation" in text(one, "url") for one in requests)
     for name in _retracted_names(entry, links):
         try:
             yield _of_patient(entry, links, site, event_id=name, other_order_id=name, status="cancelled")
         except Refused:
-            is_unheard = True
-    if is_unheard:
+            lacks_patient = True
+    if lacks_patient:
         message = "results are retracted without their patient: send each Observation as entered-in-error"
         yield Refusal(reason=Reason.MALFORMED, message=message, where=entry.where)
 
@@ -163,7 +163,7 @@ def _read_observation(entry: Entry, report: Entry, links: Links, context: Contex
 
 
 def _is_another(focus: Element, subject: Element) -> bool:
-    """A specimen of the patient's, or the patient again, is no other."""
+    """A focus that is a specimen, or is the subject itself, still means the patient."""
     reference = text(focus, "reference")
     return (
         focus != subject and literal(reference)[1] != "Specimen" and (reference or None) != text(subject, "reference")
@@ -171,7 +171,7 @@ def _is_another(focus: Element, subject: Element) -> bool:
 
 
 def _patient(about: Entry, links: Links, site: Site) -> tuple[dict[str, Any], bool]:
-    """The fields that name a resource's subject, and whether it is a bare reference. Raises Refused."""
+    """Return the fields that name the subject, and whether it is a bare reference. It may raise Refused."""
     subject = child(about.resource, "subject")
     patient = links.resolve(subject, about)
     chosen = choose_patient(subject, patient, site)
@@ -183,7 +183,7 @@ def _patient(about: Entry, links: Links, site: Site) -> tuple[dict[str, Any], bo
 
 
 def _of_patient(entry: Entry, links: Links, site: Site, **content: Any) -> Item:
-    """Raises Refused."""
+    """It may raise Refused."""
     fields, lacks_patient = _patient(entry, links, site)
     item = coded.found(entry.where, entry.sent_at, fields | content)
     return item._replace(lacks_patient=lacks_patient) if isinstance(item, Found) else item
@@ -205,7 +205,7 @@ def _result(test: Test, part: Element, catalogue: Catalogue) -> tuple[Result, Do
 
 
 def _texts(part: Element) -> list[str]:
-    """A value that is no quantity, in all its codes and words."""
+    """List all the codes and words of a value that is not a quantity."""
     if isinstance(is_positive := part.get("valueBoolean"), bool):
         return ["positive" if is_positive else "negative"]
     said = [word for coding in codings(part, "valueCodeableConcept") for word in coding[:2]]
@@ -226,14 +226,14 @@ def _units(part: Element) -> tuple[str, str]:
 
 
 def _specimens(entry: Entry, report: Entry, links: Links) -> list[tuple[Element, Element]]:
-    """Each reference and its Specimen: the Observation's own, else its report's, else one that says nothing."""
+    """Pair each reference with its Specimen. The Observation's own comes before its report's. There is always one."""
     if reference := child(entry.resource, "specimen"):
         return [(reference, links.resolve(reference, entry))]
     return [(one, links.resolve(one, report)) for one in children(report.resource, "specimen")] or [({}, {})]
 
 
 def _specimen_id(reference: Element, specimen: Element) -> str | None:
-    """From the reference where it can be, so that a correction sent without its Specimen still matches."""
+    """The reference is tried first, so that a correction that is sent without its Specimen still matches."""
     if not reference:
         return None
     written = text(reference, "reference")
@@ -248,7 +248,7 @@ def _specimen_id(reference: Element, specimen: Element) -> str | None:
 
 
 def _name(entry: Entry) -> str:
-    """What tells an Observation from others, and stays the same from version to version."""
+    """The name tells an Observation from others, and stays the same from version to version."""
     own = text(entry.resource, "id") or literal(entry.url)[2]
     if entry.container:
         holder = _name(entry.container) or identifier(entry.container.resource)

@@ -1,4 +1,4 @@
-"""A risk as a RiskAssessment of FHIR R4."""
+"""This module writes a risk as a RiskAssessment of FHIR R4."""
 
 import re
 from collections.abc import Iterable

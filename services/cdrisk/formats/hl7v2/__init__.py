@@ -1,1 +1,1 @@
-"""HL7 version 2: results and merges in, risks out."""
+"""This package reads results and merges from HL7 version 2, and writes risks in it."""

@@ -1,4 +1,4 @@
-"""Texts under a test's own code: the parts of one answer, or comments, which change no value."""
+"""A text under a test's own code is either a part of its answer or a comment. A comment changes no value."""
 
 import re
 from itertools import groupby
@@ -51,7 +51,7 @@ def _is_free_text(one: Reported, syntax: Syntax, catalogue: Catalogue) -> bool:
 
 
 def _is_added(one: Reported, syntax: Syntax) -> bool:
-    """Whether a text that comes without the value is an addition to it, and cannot be a new one."""
+    """A text that comes without the value counts as an addition only if it cannot be a new value."""
     status, text = syntax.first(one.obx[11]).upper(), _text(one, syntax)
     if status in ("D", "W", "X") or has_answer_word(text):
         return False

@@ -1,4 +1,4 @@
-"""Which patient, order and specimens each result of a message belongs to."""
+"""This module finds the patient, the order and the specimens that each result of a message belongs to."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -9,12 +9,12 @@ from cdrisk.formats.hl7v2.selection import Selection
 from cdrisk.formats.hl7v2.syntax import ABSENT, CODE_CHARACTERS, Message, Segment, Syntax
 
 _GROUPING_SEGMENTS = ("PID", "SAC", "ORC", "OBR", "SPM")
-# Of HL7 table 0369: controls, calibrators and proficiency tests.
-_NOT_A_PATIENTS = {"Q", "E", "C", "V", "F", "O"}
+# In HL7 table 0369, these mean controls, calibrators and proficiency tests.
+_CONTROL_ROLES = {"Q", "E", "C", "V", "F", "O"}
 
 
 class Reported(NamedTuple):
-    """An OBX, with its place in the message."""
+    """This is an OBX of use, with its number in the message."""
 
     number: int
     test: Test
@@ -23,14 +23,14 @@ class Reported(NamedTuple):
 
 @dataclass(slots=True)
 class Order:
-    """An OBR with what belongs to it. `number` is its place in the message, as each result has its own."""
+    """An order is an OBR with the segments that belong to it. `number` is its number in the message."""
 
     syntax: Syntax
-    patient: Segment
+    pid: Segment
     number: int = 0
-    control: Segment = ABSENT
-    request: Segment = ABSENT
-    container: Segment = ABSENT
+    orc: Segment = ABSENT
+    obr: Segment = ABSENT
+    sac: Segment = ABSENT
     is_cancelled: bool = False
     specimens: list[Segment] = field(default_factory=list)
     results: list[Reported] = field(default_factory=list)
@@ -39,20 +39,20 @@ class Order:
     def is_control(self) -> bool:
         for spm in self.specimens:
             role, _, system = self.syntax.components(spm[11][:CODE_CHARACTERS].upper(), 3)[:3]
-            if role not in _NOT_A_PATIENTS or system not in ("", "HL70369"):
+            if role not in _CONTROL_ROLES or system not in ("", "HL70369"):
                 return False
         return bool(self.specimens)
 
     def specimen_types(self) -> tuple[str, ...]:
-        """The type of each specimen. Without an SPM there is one, of which the order or its container may tell."""
+        """An order without an SPM has one specimen, whose type may be in OBR-15 or SAC-6."""
         syntax = self.syntax
-        source = (self.request[15] or self.container[6])[:CODE_CHARACTERS].partition(syntax.component)[0]
+        source = (self.obr[15] or self.sac[6])[:CODE_CHARACTERS].partition(syntax.component)[0]
         source = source.replace(syntax.subcomponent, syntax.component)
         return tuple(spm[4][:CODE_CHARACTERS] or source for spm in self.specimens or [ABSENT])
 
 
 def read_orders(message: Message, selection: Selection) -> list[Order]:
-    """Those that have a result that is used, or are cancelled. Raises Refused.
+    """List the orders that are cancelled or have a result of use. It raises Refused for any layout but these:
 
     ORU, OUL^R21      {[SAC] ORC OBR {OBX} {SPM}}
     OUL^R22, OUL^R23  {SPM {OBR ORC {OBX}}}
@@ -60,14 +60,14 @@ def read_orders(message: Message, selection: Selection) -> list[Order]:
     """
     syntax, layout = message.syntax, "ORU" if message.kind == "ORU" else f"{message.kind}^{message.trigger}"
     specimen_leads = layout in ("OUL^R22", "OUL^R23")
-    control_follows = specimen_leads or layout == "OUL^R24"
-    if not (control_follows or layout in ("ORU", "OUL^R21")):
+    orc_follows = specimen_leads or layout == "OUL^R24"
+    if not (orc_follows or layout in ("ORU", "OUL^R21")):
         raise Refused(
             Reason.UNKNOWN_FORMAT, "results are not read from this type of message: send ORU or OUL^R21 to R24"
         )
-    order, container = Order(syntax, ABSENT), ABSENT
+    order, sac = Order(syntax, ABSENT), ABSENT
     orders = [order]
-    waiting: Order | None = None  # An ORC whose OBR is still to come, if it has one.
+    waiting: Order | None = None  # This order has an ORC, and its OBR may still come.
     for number, line in enumerate(message.lines, 1):
         if number not in selection.tests and not line.startswith(_GROUPING_SEGMENTS):
             continue
@@ -75,26 +75,26 @@ def read_orders(message: Message, selection: Selection) -> list[Order]:
         match segment[0]:
             case "PID":
                 orders.append(order := Order(syntax, segment))
-                waiting, container = None, ABSENT
+                waiting, sac = None, ABSENT
             case "SAC" if layout == "OUL^R21":
-                container = segment
-            case "ORC" if control_follows and order.request is not ABSENT and order.control is ABSENT:
-                order.control = segment
+                sac = segment
+            case "ORC" if orc_follows and order.obr is not ABSENT and order.orc is ABSENT:
+                order.orc = segment
                 order.is_cancelled |= cancels
             case "ORC":
-                orders.append(waiting := Order(syntax, order.patient, number, segment, is_cancelled=cancels))
+                orders.append(waiting := Order(syntax, order.pid, number, segment, is_cancelled=cancels))
             case "OBR":
                 if specimen_leads and not order.specimens:
                     raise Refused(Reason.MALFORMED, f"an OBR comes before its SPM, which {layout} puts first")
                 specimens = order.specimens if specimen_leads else []
                 if waiting is None:
-                    orders.append(waiting := Order(syntax, order.patient))
+                    orders.append(waiting := Order(syntax, order.pid))
                 order, waiting = waiting, None
-                order.number, order.request, order.container, order.specimens = number, segment, container, specimens
+                order.number, order.obr, order.sac, order.specimens = number, segment, sac, specimens
                 order.is_cancelled |= cancels
             case "SPM":
-                if specimen_leads and (order.request is not ABSENT or order.results):
-                    orders.append(order := Order(syntax, order.patient))
+                if specimen_leads and (order.obr is not ABSENT or order.results):
+                    orders.append(order := Order(syntax, order.pid))
                 if len(order.specimens) == SPECIMENS_PER_ORDER:
                     raise Refused(Reason.TOO_LARGE, f"an order has over {SPECIMENS_PER_ORDER} specimens")
                 order.specimens.append(segment)

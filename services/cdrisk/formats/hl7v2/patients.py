@@ -1,4 +1,4 @@
-"""Who a message is about, and the merges of ADT^A40."""
+"""This module reads the patient of a message, and the merges of ADT^A40."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -14,13 +14,13 @@ IDS_PER_PATIENT = 100
 
 
 def patient_fields(pid: Segment, syntax: Syntax, site: Site) -> dict[str, Any]:
-    """Raises Refused."""
+    """It raises Refused if the patient has no id that can be used."""
     patient = choose_id(_ids(pid[3], syntax) or _ids(pid[2], syntax), site)
     return _identity(patient, site) | {"birth_date": birth_date(syntax.first(pid[7]))}
 
 
 def read_merges(message: Message, event_id: str, where: str, site: Site) -> Items:
-    """Each MRG retires its ids in favour of those of the PID before it. Raises Refused."""
+    """Each MRG retires its ids in favour of those of the PID before it. It may raise Refused."""
     syntax, pid, evn, pairs = message.syntax, ABSENT, ABSENT, []
     for segment in map(syntax.segment, message.lines):
         match segment[0]:
@@ -54,7 +54,7 @@ def read_merges(message: Message, event_id: str, where: str, site: Site) -> Item
 
 
 def _moves(old: list[PatientId], new: list[PatientId], site: Site) -> Iterator[tuple[PatientId, PatientId]]:
-    """Each retired id goes to its own authority's survivor. An account number stays put."""
+    """Each retired id goes to its own authority's survivor. An account number is not merged."""
     kind, main = choose_id(old, site).kind, choose_id(new, site)
     if kind in NOT_A_PERSON and kind != main.kind:
         return

@@ -1,4 +1,4 @@
-"""HL7 v2 messages: alone, in a batch, or in MLLP frames."""
+"""This module reads HL7 v2 messages, which may come alone, in a batch or in MLLP frames."""
 
 import re
 from hashlib import blake2b
@@ -14,9 +14,9 @@ from cdrisk.formats.source import Context, Items, Page, PassedOver, Source
 _START = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:MSH|BHS|FHS)(?:\|\^|[^\w\s,;\"]{5})")
 # The last two hold results too, in layouts that are refused.
 _RESULTS = {"ORU", "OUL", "OPU", "ORF"}
-# A40, its forerunners, and the change of an id.
+# These are A40, its forerunners, and the change of an id.
 _MERGES = {"A40", "A18", "A30", "A34", "A36", "A39", "A46", "A47"}
-# Of HL7 table 0103: training, debugging, non-production and validation.
+# In HL7 table 0103, these mean training, debugging, non-production and validation.
 _NOT_PRODUCTION = {"T", "D", "N", "V"}
 
 

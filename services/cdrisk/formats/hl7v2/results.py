@@ -1,4 +1,4 @@
-"""The results of an ORU or OUL message."""
+"""This module turns the selected results of an ORU or OUL message into events."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -19,7 +19,7 @@ from cdrisk.formats.hl7v2.syntax import ABSENT, CODE_CHARACTERS, WRONG_ENCODING,
 from cdrisk.formats.source import Context, Item, Items, PassedOver
 from cdrisk.formats.tables.numbers import Numbers
 
-# HL7 table 0085.
+# These statuses are from HL7 table 0085.
 _STATUSES: dict[str, Status] = {
     **dict.fromkeys("FUV", "final"),
     **dict.fromkeys("ABC", "corrected"),
@@ -29,7 +29,7 @@ _STATUSES: dict[str, Status] = {
 _NO_RESULT = {"I", "N", "O"}
 # These need not repeat the value that they verify, make final or add to.
 _KEEP_THE_VALUE = {"B", "U", "V"}
-# Where table 0123, of OBR-25, differs: its A means "partial", and its M "corrected, not final".
+# OBR-25 uses table 0123, in which A means "partial" and M means "corrected, not final".
 _ORDER_STATUSES = {"A": "P", "M": "C"}
 _CODED_TYPES = {"CE", "CWE", "CNE", "CF"}
 _UNKNOWN_TIME = "0000"
@@ -53,8 +53,8 @@ def read_results(message: Message, selection: Selection, event_id: str, where: s
             yield _CONTROL
             continue
         try:
-            if order.patient is not pid:
-                pid, patient = order.patient, {}
+            if order.pid is not pid:
+                pid, patient = order.pid, {}
                 patient = patient_fields(pid, message.syntax, context.site)
             if patient:
                 yield from _read_order(order, message, patient | {"event_id": event_id}, numbers, where, context)
@@ -65,7 +65,7 @@ def read_results(message: Message, selection: Selection, event_id: str, where: s
 def _read_order(
     order: Order, message: Message, fields: dict[str, Any], numbers: Numbers, where: str, context: Context
 ) -> Items:
-    syntax, obr, orc = message.syntax, order.request, order.control
+    syntax, obr, orc = message.syntax, order.obr, order.orc
     first = syntax.first
     fields |= {
         "order_id": first(obr[3]) or first(orc[3]) or None,
@@ -125,7 +125,7 @@ def _cancellation(order: Order, message: Message, fields: dict[str, Any], where:
         return Refusal(reason=Reason.AMBIGUOUS, message=text, where=where)
     spm = order.specimens[0] if len(order.specimens) == 1 else ABSENT
     obx = order.results[0].obx if order.results else ABSENT
-    drawn = _draw(spm, obx, order.request, message)
+    drawn = _draw(spm, obx, order.obr, message)
     return coded.found(where, message.sent_at, fields | drawn | {"status": "cancelled"})
 
 
@@ -143,7 +143,7 @@ def _draw(spm: Segment, obx: Segment, obr: Segment, message: Message) -> dict[st
 def _result(test: Test, obx: Segment, syntax: Syntax, numbers: Numbers, catalogue: Catalogue) -> Result:
     is_coded = syntax.first(obx[2]) in _CODED_TYPES
     # With spaces between its parts, a structured number such as ^1^:^256 cannot run together into another.
-    text = " ".join(part for raw in obx[5].split(syntax.repetition) for part in syntax.components(raw) if part)
+    text = " ".join([part for raw in obx[5].split(syntax.repetition) for part in syntax.components(raw) if part])
     if catalogue.analytes[test.analyte].unit is None:
         texts = syntax.coded_texts(obx[5]) if is_coded or syntax.component in obx[5] else [text]
         return coded.answered(test, texts, catalogue)
@@ -151,7 +151,7 @@ def _result(test: Test, obx: Segment, syntax: Syntax, numbers: Numbers, catalogu
         text = " / ".join(syntax.coded_texts(obx[5]))
     elif "," in text:
         digits = text.lstrip("<>=≤≥ ")
-        with suppress(Refused):  # What may have decimals or thousands stays as it is, and is refused as no number.
+        with suppress(Refused):  # An ambiguous number stays as it is, and is refused later.
             text = text.removesuffix(digits) + (numbers.plain(digits) or digits)
     if obx[8] and text[:1].isdigit():
         flags = map(syntax.first, obx[8].split(syntax.repetition))

@@ -1,4 +1,4 @@
-"""The first look at a message of results, which selects the segments of use. Most messages are read no further."""
+"""This module selects the segments of use in a message of results. Most messages have none, and are read no further."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -26,28 +26,30 @@ class Selection(NamedTuple):
 
 def select_segments(message: Message, context: Context) -> Selection:
     syntax, catalogue, is_resent = message.syntax, context.catalogue, context.is_resent
-    selection, panel = Selection({}, set(), []), ""
+    tests, cancellations, passed_over, panel = {}, set(), [], ""
     for number, line in enumerate(message.lines, 1):
         name = line[:3]
         if name == "OBX" and len(fields := line.split(syntax.field, 7)) > 3:
             code = fields[3][:CODE_CHARACTERS]
             unit = fields[6][:CODE_CHARACTERS] if len(fields) > 6 else ""
             test = _test(code, unit, syntax, catalogue, is_resent)
-            # The value and the panel can show what an unmapped test is, unless it is a number of no use.
-            needs_value = test.unmapped_name is not None if isinstance(test, Test) else fields[2] != "NM" or not unit
-            if needs_value and len(fields) > 5:
+            # Most results are numbers of no use. For any other, the value and the panel may show what the test is.
+            if isinstance(test, PassedOver) and fields[2] == "NM" and unit:
+                passed_over.append(test)
+                continue
+            if len(fields) > 5 and (isinstance(test, PassedOver) or test.unmapped_name is not None):
                 test = _test(code, unit, syntax, catalogue, is_resent, fields[5][:CODE_CHARACTERS], panel)
             if isinstance(test, Test):
-                selection.tests[number] = test
+                tests[number] = test
             else:
-                selection.passed_over.append(test)
+                passed_over.append(test)
         elif name in ("OBR", "ORC"):
             segment = syntax.segment(line)
             if _cancels_order(segment, syntax):
-                selection.cancellations.add(number)
+                cancellations.add(number)
             if segment[0] == "OBR":
                 panel = segment[4][:CODE_CHARACTERS]
-    return selection
+    return Selection(tests, cancellations, passed_over)
 
 
 @lru_cache(maxsize=8192)

@@ -1,9 +1,9 @@
-"""Messages, segments and fields, split no further than they are read."""
+"""This module splits HL7 v2 into messages, segments and fields. A segment is split only when it is read."""
 
 import re
 from collections.abc import Iterator
 from datetime import datetime
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 from cdrisk.contracts import limits
 from cdrisk.contracts.errors import Reason, Refused
@@ -17,7 +17,7 @@ WRONG_ENCODING = "is not in the message's encoding: name that in MSH-18, or in t
 
 Segment = tuple[str, ...]
 """`segment[3]` is field 3, still escaped, or empty where the segment stops short of it."""
-# As many fields as are read of any segment: OBR-25 is the last.
+# No field after OBR-25 is read of any segment.
 ABSENT: Segment = ("",) * 26
 
 # MLLP's frame bytes end a line, as do LF and what pads the end of a file.
@@ -25,9 +25,10 @@ _LINE_ENDS = bytes.maketrans(b"\n\x0b\x1c\x1a\0", b"\r" * 5)
 # With the usual delimiters, a header is known even in mid-line, where joined files leave it.
 _HEADER = re.compile(rb"MSH(?:\|\^~\\&|(?<![^\r]MSH)[^\w\s]{4})")
 _ENVELOPE = re.compile(rb"%b|(?<![^\r])[ \t]*(BHS|BTS|FTS)[^\w\s] ?(\d{0,9})" % _HEADER.pattern)
+_TRAILER = re.compile(rb"TS(?<=[BF]TS)")
 _DELIMITERS = re.compile(rb"MSH([^\w\s\x80-\xff]{5})[^\w\s]?")
 _TIME = re.compile(r"(\d{8})(\d{6}\.\d{1,6}|(?:\d\d){0,3})(Z|[+-]\d\d:?[0-5]\d)?", re.A)
-_MINUTE_DIGITS = len("YYYYMMDDHHMM")
+_MINUTE_DIGITS, _TOO_LONG_FOR_A_TIME = len("YYYYMMDDHHMM"), 32
 _RUN_ON = re.compile(rb"(?:OBX|OBR|MRG)[^\w\s]")
 _CHARACTER_SETS = {
     **dict.fromkeys(("ASCII", "ISO IR6", "UNICODE", "UNICODE UTF-8", "UTF-8", "UTF8"), "utf-8"),
@@ -37,8 +38,8 @@ _CHARACTER_SETS = {
 
 
 def is_short_batch(data: bytes) -> bool:
-    """Whether a trailer counts more messages, or batches, than came before it."""
-    if b"BTS" not in data and b"FTS" not in data:
+    """A batch is short if its trailer counts more messages, or more batches, than came before it."""
+    if not _TRAILER.search(data):
         return False
     messages = batches = 0
     for segment in _ENVELOPE.finditer(_with_plain_line_ends(data)):
@@ -68,7 +69,7 @@ def _with_plain_line_ends(data: bytes) -> bytes:
 
 
 class Syntax:
-    """The delimiters and the character set that a message declares."""
+    """A syntax reads fields by the delimiters and the character set that a message declares."""
 
     def __init__(self, delimiters: str, codec: str) -> None:
         self.field, self.component, self.repetition, self._escape, self.subcomponent = list(delimiters)
@@ -84,27 +85,28 @@ class Syntax:
         return tuple(line.split(self.field, len(ABSENT))) + ABSENT
 
     def text(self, raw: str) -> str:
-        """Without escapes. The explicit null is empty."""
+        """Undo the escapes. The explicit null gives an empty text."""
         raw = raw.strip()
         if raw == NULL:
             return ""
         return self._sequence.sub(self._unescaped, raw) if self._escape in raw else raw
 
     def components(self, raw: str, count: int = 0) -> list[str]:
-        """Those of the first repetition, and at least `count`."""
+        """List the components of the first repetition, and pad them to `count`."""
         parts = raw.partition(self.repetition)[0].split(self.component)
         if self._needs_cleaning(raw):
             parts = [self.text(part) for part in parts]
         return parts + [""] * (count - len(parts))
 
     def first(self, raw: str) -> str:
-        """A field's first subcomponent."""
+        """Return the field's first subcomponent."""
         if not raw or raw.isalnum():
             return raw
-        return self.text(raw.partition(self.repetition)[0].partition(self.component)[0].partition(self.subcomponent)[0])
+        part = raw.partition(self.component)[0]
+        return part if part.isalnum() else self.text(part.partition(self.repetition)[0].partition(self.subcomponent)[0])
 
     def codings(self, raw: str) -> list[Coding]:
-        """A coded field's code, alternate code and original text."""
+        """List a coded field's code, its alternate code and its original text."""
         parts = self.components(raw, 9)
         return [Coding(*parts[:3]), Coding(*parts[3:6]), Coding("", parts[8])]
 
@@ -145,13 +147,9 @@ class Message:
             raise Refused(Reason.NOT_UTF8, message, found=character_set)
         self.syntax = _syntax(declared[1].decode(), _CHARACTER_SETS.get(character_set, encoding))
         # A stray byte in a name must not cost a result. Ids and values that hold one are refused later.
-        self._text = data.decode(self.syntax.codec, "replace")
-        self.header = ("MSH", *self.syntax.segment(self.syntax.segment_start.split(self._text, 1)[0]))
+        self.lines: list[str] = self.syntax.segment_start.split(data.decode(self.syntax.codec, "replace"))
+        self.header = ("MSH", *self.syntax.segment(self.lines[0]))
         self.kind, self.trigger = self.syntax.components(self.header[9].upper(), 2)[:2]
-
-    @cached_property
-    def lines(self) -> list[str]:
-        return self.syntax.segment_start.split(self._text)
 
     @property
     def sent_at(self) -> datetime | None:
@@ -171,7 +169,13 @@ _syntax = lru_cache(maxsize=16)(Syntax)
 
 
 def read_time(text: str) -> datetime | None:
-    """None unless it is a time to the day or better. Without an offset, it is naive."""
+    """Read a time that is given to the day or better. It is naive if it has no offset."""
+    return _read_time(text[:_TOO_LONG_FOR_A_TIME])
+
+
+# A message repeats its times, and the next message often has the same ones.
+@lru_cache(maxsize=256)
+def _read_time(text: str) -> datetime | None:
     if not (match := _TIME.fullmatch(text)):
         return None
     day, clock, offset = match.groups("")

@@ -1,4 +1,4 @@
-"""A risk as an ORU^R01 message of HL7 2.5.1."""
+"""This module writes a risk as an ORU^R01 message of HL7 2.5.1."""
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
@@ -9,7 +9,7 @@ from cdrisk.contracts.risks import Risk
 from cdrisk.formats.hl7v2.syntax import NULL
 from cdrisk.formats.patient_ids import OID
 
-# For OBR-25 and OBX-11.
+# Each pair is the status of OBR-25 and that of OBX-11.
 _STATUSES = {"scored": ("F", "F"), "abstained": ("X", "X"), "withdrawn": ("C", "W")}
 _ESCAPES = str.maketrans(
     {chr(code): f"\\X{code:02X}\\" for code in (*range(32), 127)}
@@ -51,7 +51,7 @@ def write_risk(risk: Risk, corrects: bool = False) -> bytes:
 
 
 def write_risks(risks: Iterable[Risk]) -> bytes:
-    """A batch, which may be empty."""
+    """Write a batch, which may be empty."""
     messages = [write_risk(risk) for risk in risks]
     return b"BHS|^~\\&|CDRISK\r%bBTS|%d\r" % (b"".join(messages), len(messages))
 

@@ -1,1 +1,1 @@
-"""MALDI-TOF spectra as instruments and their software export them."""
+"""This package reads MALDI-TOF spectra as instruments and their software export them."""

@@ -1,4 +1,4 @@
-"""Keeps apart the samples of different zips. Every plate may have a `1.txt`, and they are no replicates."""
+"""This module keeps the samples of different zips apart. Every plate may have a `1.txt`, and those are unrelated."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,7 +21,7 @@ _SHARED: WeakKeyDictionary[frozenset[Path], frozenset[str]] = WeakKeyDictionary(
 
 
 def own_names(raw: Raw, shared: frozenset[str]) -> list[str]:
-    """The names that are this sample's alone. The first is the one that it goes by."""
+    """List the names that no other sample has. The first is the sample's main name."""
     return [name for name in _names(raw) if not raw.archive or name not in shared or name == _full_name(raw)]
 
 
@@ -37,20 +37,20 @@ def _full_name(raw: Raw) -> str:
 
 
 def shared_names(sources: Iterable[Source]) -> frozenset[str]:
-    """The names that stand for some spectra in one zip, and for others outside it. A copy shares nothing."""
+    """Find the names that mean some spectra in one zip and others outside it. A copy of a zip adds none."""
     spectra: dict[str, dict[tuple[int, str] | None, set[str]]] = defaultdict(lambda: defaultdict(set))
     for number, source in enumerate(sources):
         # What cannot be read is refused when the file is read for its events.
         with suppress(Refused):
             for raw in (item for item in spectra_in(source) if isinstance(item, Raw)):
-                home, event_id = (number, raw.archive) if raw.archive else None, raw.event_id()
+                archive, event_id = (number, raw.archive) if raw.archive else None, raw.event_id()
                 for name in _names(raw):
-                    spectra[name][home].add(event_id)
-    return frozenset(name for name, homes in spectra.items() if len(set(map(frozenset, homes.values()))) > 1)
+                    spectra[name][archive].add(event_id)
+    return frozenset(name for name, by_archive in spectra.items() if len(set(map(frozenset, by_archive.values()))) > 1)
 
 
 def shared_names_beside(source: Source) -> frozenset[str]:
-    """The `shared_names` of a local file and those given with it. Only a zip makes them worth reading twice."""
+    """Find the `shared_names` of a local file and those given with it. They are read only if one is a zip."""
     if source.path is None:
         return frozenset()
     given = source.given or frozenset([source.path])
@@ -78,7 +78,7 @@ def _sources(given: frozenset[Path]) -> Iterator[Source]:
 
 
 def kept_apart(events: Sequence[LabEvent]) -> list[LabEvent]:
-    """One delivery's events, fit for a chart that outlives it, where another may use the same sample names.
+    """Make the specimen ids of these events unique, as files that are sent later may use the same sample names.
 
     An isolate that no sheet maps gets a digest of its spectra in its specimen id, so sending it again changes nothing.
     """

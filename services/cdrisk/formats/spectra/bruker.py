@@ -1,4 +1,4 @@
-"""Bruker flex acquisitions: counts in `fid`, and their calibration in `acqu`."""
+"""This module reads a Bruker flex acquisition, which has its counts in `fid` and their calibration in `acqu`."""
 
 import math
 import re
@@ -42,7 +42,7 @@ def _check_supported(settings: dict[str, str]) -> None:
 
 
 def _masses(settings: dict[str, str], points: int) -> Floats:
-    """Solves `time = ML2 + sqrt(1e12 / ML1) s + ML3 s²` for s, the root of m/z. ML3 may be 0."""
+    """Solve `time = ML2 + sqrt(1e12 / ML1) s + ML3 s²` for s, the root of m/z. ML3 may be 0."""
     delay, step, ml1, ml2, ml3 = (_number(settings, key) for key in ("DELAY", "DW", "ML1", "ML2", "ML3"))
     with np.errstate(all="ignore"):
         half = np.sqrt(np.float64(1e12) / ml1) / 2

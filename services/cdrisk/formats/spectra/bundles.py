@@ -1,4 +1,4 @@
-"""A folder or a zip as one thing: a list of files that can be read. Nothing is ever unpacked to disk."""
+"""A bundle is a folder or a zip, whose files are listed and read in the same way. Nothing is ever unpacked to disk."""
 
 import os
 from pathlib import Path
@@ -17,20 +17,20 @@ Parts = tuple[str, ...]
 
 class Bundle(Protocol):
     root: Parts
-    """The start of every path that is not worth showing."""
+    """Every path starts with this, so messages leave it out."""
 
     def files(self) -> list[Parts]: ...
     def read(self, path: Parts, size: int = -1) -> bytes | None:
-        """None if there is no such file. Raises Refused."""
+        """Return None if there is no such file. It may raise Refused."""
 
 
-def _is_litter(name: str) -> bool:
+def _is_hidden(name: str) -> bool:
     return name == "__MACOSX" or (name.startswith(".") and name != "..")
 
 
 class Folder:
     def __init__(self, path: Path) -> None:
-        # Not `resolve`: a link is often the very thing that gives a sample its name.
+        # This does not resolve links, as a link often gives a sample its name.
         self._path = os.path.abspath(path)  # noqa: PTH100
         self.root = Path(self._path).parts
 
@@ -42,9 +42,9 @@ class Folder:
                 below.clear()
                 continue
             seen.add(real)
-            below[:] = sorted(name for name in below if not _is_litter(name))
+            below[:] = sorted(name for name in below if not _is_hidden(name))
             parts = Path(folder).parts
-            found += [(*parts, name) for name in sorted(names) if not _is_litter(name)]
+            found += [(*parts, name) for name in sorted(names) if not _is_hidden(name)]
         return found
 
     def read(self, path: Parts, size: int = -1) -> bytes | None:
@@ -73,7 +73,7 @@ class Zip:
         self._members: dict[Parts, ZipInfo] = {}
         for member in self._zip.infolist():
             parts = tuple(part for part in member.filename.replace("\\", "/").split("/") if part not in ("", "."))
-            if parts and not member.filename.endswith(("/", "\\")) and not any(map(_is_litter, parts)):
+            if parts and not member.filename.endswith(("/", "\\")) and not any(map(_is_hidden, parts)):
                 if self.root + parts in self._members:
                     raise Refused(Reason.AMBIGUOUS, "the zip has two files of one name: zip the folder again")
                 self._members[self.root + parts] = member

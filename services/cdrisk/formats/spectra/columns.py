@@ -1,4 +1,4 @@
-"""Two columns of text: m/z, then intensity."""
+"""This module reads a spectrum from two columns of text, which hold m/z and intensity."""
 
 import re
 
@@ -15,7 +15,7 @@ _QUOTED = re.compile(r'"[^"\n]*"')
 _COMMA_BETWEEN = re.compile(r'\s*("[^"]*"|[^\s;|,"]+)\s*,\s*("[^"]*"|[^\s;|,"]+)[ \t,]*([\r\n]|$)')
 _GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _BAD_ROW = "a spectrum has two numbers on each line, m/z and intensity, with no thousands separator"
-# Not the year of a date.
+# This does not match the year of a date.
 _LEADING_NUMBER = re.compile(r'[\s"]*(\d{1,9}+(?:[.,]\d++)?+)(?![-/.]\d)')
 _NEAR_POINTS = 5
 _LINES_PER_POINT, _CHARACTERS_PER_POINT = 3, 64
@@ -75,7 +75,7 @@ def _any_style(body: str, lines_above: int) -> tuple[Floats, Floats]:
 
 
 def _rows(body: str) -> list[str]:
-    """With spaces between the cells, and decimal points."""
+    """Rewrite each row with decimal points, and with spaces between its cells."""
     if _COMMA_BETWEEN.match(body):
         body = _QUOTED.sub(lambda cell: cell[0].replace(",", "."), body).replace(",", " ")
     return body.replace(",", ".").translate(_BLANKS).splitlines()
@@ -86,7 +86,7 @@ def _bare(row: str) -> str:
 
 
 def _check_ungrouped(counts: list[str]) -> None:
-    """Among whole counts below 1000, `1.234` is more likely 1234, and would turn each peak into a pit."""
+    """Among whole counts below 1000, `1.234` is more likely 1234, and misreading it would remove the peaks."""
     whole = [count for count in counts if count.isdecimal()]
     rest = [count for count in counts if not count.isdecimal()]
     if rest and len(whole) > len(counts) / 10 and all(map(_GROUPED.fullmatch, rest)):

@@ -1,4 +1,4 @@
-"""Every spectrum in a file, a folder or a zip, as arrays."""
+"""This module reads every spectrum in a file, a folder or a zip as arrays."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -25,7 +25,7 @@ ALWAYS_READ_POINTS = 10_000_000
 _NOT_A_SPECTRUM = PassedOver("other files", "files beside the spectra: give each one by its own name")
 
 Item = Raw | Refusal | PassedOver
-Found = Iterator[Item]
+Spectra = Iterator[Item]
 
 
 def open_bundle(source: Source) -> Bundle | None:
@@ -44,26 +44,26 @@ def holds_spectra(bundle: Bundle) -> bool:
     return any(kind_of(bundle.read(path, HEAD_BYTES) or b"") for path in files)
 
 
-def spectra_in(source: Source) -> Found:
-    """Raises Refused where nothing more can be read."""
+def spectra_in(source: Source) -> Spectra:
+    """It raises Refused when nothing more can be read."""
     if source.name in (FID, *ACQU):
         if source.path is None:
             raise Refused(Reason.MALFORMED, "a fid and its acqu need each other: send a zip of their folder")
         folder = Folder(source.path.parent)
-        yield _acquisition(folder, folder.root, partial(_analytes, folder))
+        yield _acquisition(folder, folder.root, partial(_sample_names, folder))
         return
-    bundle, path, homes = open_bundle(source), source.path, _homes_of_given(source.given)
+    bundle, path, counts = open_bundle(source), source.path, _folder_counts_of_given(source.given)
     if path and isinstance(bundle, Folder):
-        yield from _bundle(bundle, f"{path.as_posix()}/", homes)
+        yield from _bundle(bundle, f"{path.as_posix()}/", counts)
     else:
         for item in _limited(_bundle(bundle, "", Counter()) if bundle else _file(source), len(source.data)):
             if bundle and isinstance(item, Raw):
                 item = item._replace(archive=path.as_posix() if path else source.name)
-            yield _apart(item, path.absolute().parts, path.as_posix(), homes) if path else item
+            yield _apart(item, path.absolute().parts, path.as_posix(), counts) if path else item
 
 
-def _homes(files: Iterable[Parts]) -> Counter[str]:
-    """In how many folders each sample's name is found."""
+def _folder_counts(files: Iterable[Parts]) -> Counter[str]:
+    """Count the folders in which each sample's name is found."""
     return Counter(sample for _, sample in {(path[:-1], _sample_of(path)) for path in files})
 
 
@@ -72,20 +72,22 @@ def _sample_of(path: Parts) -> str:
 
 
 @lru_cache(maxsize=1)
-def _homes_of_given(given: frozenset[Path]) -> Counter[str]:
+def _folder_counts_of_given(given: frozenset[Path]) -> Counter[str]:
     paths = [path for path in given if path.exists()] if len(given) > 1 else []
-    return _homes(file for path in paths for file in (Folder(path).files() if path.is_dir() else [Folder(path).root]))
+    return _folder_counts(
+        file for path in paths for file in (Folder(path).files() if path.is_dir() else [Folder(path).root])
+    )
 
 
-def _apart(item: Item, path: Parts, where: str, homes: Counter[str]) -> Item:
+def _apart(item: Item, path: Parts, where: str, counts: Counter[str]) -> Item:
     """`A/1.txt` and `B/1.txt` are not replicates of a sample called 1."""
     own = _sample_of(path)
-    if isinstance(item, Raw) and homes[own] > 1 and (item.is_named_by_file or item.names[:1] == (own,)):
+    if isinstance(item, Raw) and counts[own] > 1 and (item.is_named_by_file or item.names[:1] == (own,)):
         return item._replace(names=(where.removesuffix(path[-1]) + item.names[0], *item.names, *path[-2:-1]))
     return item
 
 
-def _limited(found: Found, packed: int) -> Found:
+def _limited(found: Spectra, packed: int) -> Spectra:
     """A point takes 64 bytes once it is read. In a real file it takes more than one, however well packed."""
     most, points = max(ALWAYS_READ_POINTS, packed), 0
     for item in found:
@@ -95,19 +97,19 @@ def _limited(found: Found, packed: int) -> Found:
         yield item
 
 
-def _bundle(bundle: Bundle, given_as: str, given_homes: Counter[str]) -> Found:
-    """A file with a namesake outside the bundle is named by its whole path, which starts with `given_as`."""
-    analytes, acquired = cache(partial(_analytes, bundle)), set()
+def _bundle(bundle: Bundle, given_as: str, given_counts: Counter[str]) -> Spectra:
+    """If a file outside the bundle has the same name, a file goes by its whole path, which starts with `given_as`."""
+    sample_names, acquired = cache(partial(_sample_names, bundle)), set()
     files = bundle.files()
-    homes = _homes(files)
+    counts = _folder_counts(files)
     for path in files:
         folder, name, where = path[:-1], path[-1], "/".join(path[len(bundle.root) :])
         if name in (FID, *ACQU) and folder not in acquired:
             acquired.add(folder)
-            yield _attempt(partial(_acquisition, bundle, folder, analytes), where.removesuffix(name) + FID)
+            yield _attempt(partial(_acquisition, bundle, folder, sample_names), where.removesuffix(name) + FID)
         elif not (name == FID or name in _BRUKER_EXTRAS or "pdata" in folder[-2:]):
             own = _sample_of(path)
-            shown, among = (given_as + where, given_homes) if given_homes[own] > homes[own] else (where, homes)
+            shown, among = (given_as + where, given_counts) if given_counts[own] > counts[own] else (where, counts)
             try:
                 for item in (_apart(one, path, shown, among) for one in _member(bundle, path)):
                     if isinstance(item, Raw) and item.archive:
@@ -117,7 +119,7 @@ def _bundle(bundle: Bundle, given_as: str, given_homes: Counter[str]) -> Found:
                 yield _placed(refused.refusal, where)
 
 
-def _member(bundle: Bundle, path: Parts) -> Found:
+def _member(bundle: Bundle, path: Parts) -> Spectra:
     head, name = bundle.read(path, HEAD_BYTES) or b"", path[-1]
     if not (kind_of(head) or name.lower().endswith(_EXPECTED)):
         return iter([_NOT_A_SPECTRUM])
@@ -126,7 +128,7 @@ def _member(bundle: Bundle, path: Parts) -> Found:
     return spectra_in(Source(bundle.read(path) or b"", name))
 
 
-def _file(source: Source) -> Found:
+def _file(source: Source) -> Spectra:
     kind, names = kind_of(source.data[:HEAD_BYTES]), names_of_file(source.name)
     if kind is None:
         raise Refused(Reason.UNKNOWN_FORMAT, "this is not a Bruker fid, mzML, mzXML or two columns of text")
@@ -146,7 +148,7 @@ def _named(raw: Raw, names: tuple[str, ...]) -> Raw:
     return raw._replace(names=names, is_named_by_file=bool(names))
 
 
-def _acquisition(bundle: Bundle, folder: Parts, analytes: Callable[[Parts], dict[str, str]]) -> Raw:
+def _acquisition(bundle: Bundle, folder: Parts, sample_names: Callable[[Parts], dict[str, str]]) -> Raw:
     fid = bundle.read((*folder, FID))
     acqu = bundle.read((*folder, ACQU[0])) or bundle.read((*folder, ACQU[1]))
     if fid is None or acqu is None:
@@ -154,17 +156,17 @@ def _acquisition(bundle: Bundle, folder: Parts, analytes: Callable[[Parts], dict
     above = tuple(above_spot(folder))
     names = names_of_folder(above)
     # A Biotyper run names its folders by UUID, and lists the samples' own names beside them.
-    if names and names[0].count("-") == 4 and (analyte := analytes(above[:-1]).get(above[-1])):
+    if names and names[0].count("-") == 4 and (analyte := sample_names(above[:-1]).get(above[-1])):
         names = (analyte, *names)
     return read_bruker(fid, acqu)._replace(names=names)
 
 
-def _analytes(bundle: Bundle, run: Parts) -> dict[str, str]:
+def _sample_names(bundle: Bundle, run: Parts) -> dict[str, str]:
     if (listing := bundle.read((*run, "runInfo.json"))) is None:
         return {}
     try:
-        analytes = orjson.loads(listing.decode("utf-8-sig"))["Analytes"]
-        return {analyte["AnalyteUid"]: str(analyte["AnalyteId"] or "") for analyte in analytes}
+        sample_names = orjson.loads(listing.decode("utf-8-sig"))["Analytes"]
+        return {analyte["AnalyteUid"]: str(analyte["AnalyteId"] or "") for analyte in sample_names}
     except (ValueError, KeyError, TypeError):
         raise Refused(Reason.MALFORMED, "runInfo.json does not list the run's samples: copy it again") from None
 

@@ -1,4 +1,4 @@
-"""A spectrum as a file holds it, and what its path says about its sample."""
+"""This module has a spectrum as a file holds it, and names its sample from the file's path."""
 
 import re
 from collections.abc import Sequence
@@ -20,12 +20,12 @@ class Raw(NamedTuple):
     mz: Floats
     intensity: Floats
     names: tuple[str, ...] = ()
-    """What its sample is called, then any other name that a sample sheet may know it by."""
+    """The first is the sample's name. A sample sheet may also use any of the others."""
     at: datetime | None = None
     where: str = ""
     is_named_by_file: bool = False
     archive: str = ""
-    """The path of the zip that holds it, as that was given."""
+    """This is the path of the zip that holds the spectrum, as the user gave it."""
 
     def event_id(self) -> str:
         return f"spectrum-{blake2b(self.mz.tobytes() + self.intensity.tobytes(), digest_size=12).hexdigest()}"
@@ -38,7 +38,7 @@ def check_points(count: int) -> None:
 
 
 def instant(text: str) -> datetime | None:
-    """A time without a zone is not worth refusing a spectrum for: no call depends on it."""
+    """A time without a zone is dropped and not refused, as no answer depends on it."""
     try:
         time = datetime.fromisoformat(text)
     except ValueError:

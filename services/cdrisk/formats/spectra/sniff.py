@@ -1,4 +1,4 @@
-"""Tells a spectrum from other files by how it starts. Every upload that is not JSON or HL7 comes by here."""
+"""This module tells a spectrum from other files by its start. It sees every input that is not JSON or HL7 v2."""
 
 import re
 import zlib
@@ -20,7 +20,7 @@ _LINES_SEEN = 20
 
 
 def kind_of(head: bytes) -> Kind | None:
-    """Gzip is looked into."""
+    """A gzipped file is judged by its content."""
     if head.startswith(GZIP):
         try:
             head = zlib.decompressobj(wbits=31).decompress(head, HEAD_BYTES)

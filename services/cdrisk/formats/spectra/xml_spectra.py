@@ -1,4 +1,4 @@
-"""mzML 1.1 (HUPO-PSI) and mzXML 2 and 3 (Institute for Systems Biology)."""
+"""This module reads mzML 1.1 (HUPO-PSI) and mzXML 2 and 3 (Institute for Systems Biology)."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -25,7 +25,7 @@ _TAG_WEIGHT = 2
 _CHUNK = 1 << 20
 _KEPT_WHOLE = {"spectrum", "scan", "referenceableParamGroup"}
 
-# Terms of the PSI-MS vocabulary.
+# These are terms of the PSI-MS vocabulary.
 _MZ, _INTENSITY, _CENTROID, _LEVEL = "MS:1000514", "MS:1000515", "MS:1000127", "MS:1000511"
 _ZLIB, _PLAIN = "MS:1000574", "MS:1000576"
 _TYPES = {"MS:1000519": "<i4", "MS:1000521": "<f4", "MS:1000522": "<i8", "MS:1000523": "<f8"}
@@ -34,7 +34,7 @@ _NUMPRESS = {f"MS:100{n}" for n in (2312, 2313, 2314, 2746, 2747, 2748)}
 
 @dataclass
 class _Header:
-    """What a file says ahead of its spectra."""
+    """This holds what a file says before its spectra."""
 
     started: str = ""
     centroided: str = "0"
@@ -49,7 +49,7 @@ class _Header:
 
 
 def read_xml(data: bytes, allowance: Allowance) -> Iterator[Callable[[], Raw]]:
-    """A call for each spectrum, so that one that is refused does not cost the others."""
+    """Yield a function that reads each spectrum, so that a refused one does not stop the others."""
     allowance.check("markup", _TAG_WEIGHT * data.count(b"<") + data.count(b"="))
     header = _Header()
     for element in _elements(data, header):
@@ -65,7 +65,7 @@ def read_xml(data: bytes, allowance: Allowance) -> Iterator[Callable[[], Raw]]:
 
 
 def _elements(data: bytes, header: _Header) -> Iterator[Element]:
-    """Each element as it ends. Only a spectrum keeps its children, so memory follows the largest one."""
+    """Yield each element as it ends. Only a spectrum keeps its children, so memory follows the largest one."""
     builder, parser = TreeBuilder(), expat.ParserCreate()
     opened: list[Element] = []
     ended: list[Element] = []
