@@ -14,7 +14,7 @@ from bench.hl7_feed import hl7_feed
 from cdrisk.cli.demo.spectra import made_up_spectrum
 from cdrisk.models.registry import Registry
 from tests.feeds import eventful_feed
-from tests.formats.hospital.messages import NAAT, WBC, bundle, observation, patient
+from tests.formats.messages import NAAT, WBC, bundle, observation, patient
 from tests.services import Pipeline, Process, environment
 from tests.support import CDRISK, write_events
 from tests.training.made_up import RECIPE, write_cohort

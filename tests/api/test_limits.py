@@ -16,7 +16,7 @@ import psutil
 import pytest
 import trustme
 
-from cdrisk.api import bodies, connections
+from cdrisk.api.load import bodies, connections
 from cdrisk.contracts.limits import MIB
 from cdrisk.formats.budget import allowance_for_size
 from tests.formats.tables.swollen import HEADER, ROW, gzipped_rows, one_string_everywhere
@@ -28,7 +28,7 @@ ONE = json.dumps(SEVERE).encode()
 MANY = json.dumps([event(f"P{n}", cdiff_naat="positive", wbc=20) for n in range(10_000)]).encode()
 # Each of these names takes long to look up, so the table is still being read when a test acts.
 SLOW = gzip.compress(HEADER + ROW + b"".join(b"P1,2026-03-01T08:00:00Z,%090d,1,x\n" % n for n in range(250_000)), 1)
-ROOM = allowance_for_size(0)
+ALLOWANCE = allowance_for_size(0)
 
 
 @pytest.fixture(scope="module")
@@ -71,8 +71,8 @@ def until_closed(connection):
     [
         (lambda n: ONE.ljust(n), 32 * MIB),
         (lambda n: b"[%b]" % b",".join([ONE] + [b"1"] * (n - 1)), 10_000),
-        (lambda n: gzip.compress((HEADER + ROW).ljust(n)), ROOM.unpacked),
-        (lambda n: (HEADER + ROW).ljust(len(HEADER + ROW) + n - 2, b"\n"), ROOM.rows),
+        (lambda n: gzip.compress((HEADER + ROW).ljust(n)), ALLOWANCE.unpacked),
+        (lambda n: (HEADER + ROW).ljust(len(HEADER + ROW) + n - 2, b"\n"), ALLOWANCE.rows),
     ],
     ids=["body", "events", "unpacked", "rows"],
 )
@@ -80,7 +80,7 @@ def test_a_request_is_scored_at_a_limit_and_refused_just_past_it(server, make, l
     assert [post(server, make(n)).status_code for n in (limit, limit + 1)] == [200, 413]
 
 
-def test_a_request_that_outgrows_its_lane_is_audited_and_counted_once(server):
+def test_a_request_that_outgrows_its_size_class_is_audited_and_counted_once(server):
     before = server.metric("cdrisk_inputs_total")
     rows = b"GROWN,2026-03-01T08:00:00Z,cdiff_naat,positive,\n" + b"\n" * 100_000
     risks = post(server, gzipped_rows(rows, 1)).json()["risks"]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import h5py
 
-from tests.formats.hospital import messages as made
+from tests.formats import messages as made
 from tests.formats.spectra import made_up, test_reading
 from tests.formats.tables import test_profiles, test_results
 from tests.formats.tables.reading import workbook

@@ -26,7 +26,7 @@ from cdrisk.models.registry import Registry
 from cdrisk.stream.intake import READ_SECONDS
 from tests.fuzz.mutate import CANARY
 
-ROOM = allowance_for_size(limits.RECORD_BYTES)
+ALLOWANCE = allowance_for_size(limits.RECORD_BYTES)
 _SHEET = {name: {"patient_id": "P1", "collected_at": "2026-03-01T08:00:00Z"} for name in ("S1", "S2", "ST-1")}
 _TAXONOMY = {"Otu1": "g__Bacteroides", "Otu2": "g__Bacteroides", "Otu3": "g__Blautia"}
 # Each way of arriving is a file's name and a context.
@@ -73,9 +73,9 @@ def check(given):
 def _decode(given, now):
     name, context = ROUTES[given.route]
     try:
-        with Budget(ROOM, READ_SECONDS):
+        with Budget(ALLOWANCE, READ_SECONDS):
             items = read(Source(given.data, name), context)
-            return decode(within(ROOM, limits.EVENTS_PER_RECORD, items), context, now)
+            return decode(within(ALLOWANCE, limits.EVENTS_PER_RECORD, items), context, now)
     except (Stopped, TooManyEvents):
         return Facts()
 

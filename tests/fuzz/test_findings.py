@@ -6,7 +6,7 @@ import time
 import pytest
 
 from cdrisk.contracts.errors import Reason
-from tests.formats.hospital.messages import NAAT, obx, oru
+from tests.formats.messages import NAAT, obx, oru
 from tests.formats.tables.reading import workbook
 from tests.formats.tables.test_profiles import BIOM
 from tests.fuzz.mutate import members_of, zip_of

@@ -11,7 +11,7 @@ from tests.fuzz import engine
 from tests.fuzz.__main__ import main
 from tests.fuzz.engine import Run, fuzz
 from tests.fuzz.mutate import Mutator, zip_of
-from tests.fuzz.seeds import READERS, hl7, seeds_of
+from tests.fuzz.seeds import READERS, hl7, seeds_of, words_of
 from tests.fuzz.target import Input, check
 
 
@@ -26,6 +26,14 @@ def test_one_seed_gives_one_run_and_it_reaches_new_code():
     _, one, again, other = (fuzz("fhir", seed, 60, executions=150) for seed in (1, 1, 1, 2))
     assert one.corpus == again.corpus != other.corpus
     assert len(one.arcs) > one.seed_arcs
+
+
+@pytest.mark.parametrize("reader", READERS)
+def test_a_fair_share_of_changed_inputs_is_still_read(reader):
+    random, seeds = Random(0), [seed for seed in seeds_of(reader) if len(seed) < 20_000]
+    mutator = Mutator(random, words_of(reader), seeds)
+    changed = [mutator.mutate(random.choice(seeds)) for _ in range(100)]
+    assert sum(bool(check(Input(data)).updates) for data in changed if data not in seeds) > 10
 
 
 def test_a_planted_crash_is_reported_and_can_be_replayed(monkeypatch, tmp_path):

@@ -5,7 +5,7 @@ import pytest
 from cdrisk.contracts.observations import Naming
 from cdrisk.stream.naming import renamings
 from tests.feeds import yesterday
-from tests.formats.hospital.messages import NAAT, obr, obx, oru
+from tests.formats.messages import NAAT, obr, obx, oru
 from tests.stream.support import cut, idsa, paged, scored, standing, stops_saying
 from tests.support import event
 

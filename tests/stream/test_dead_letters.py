@@ -2,7 +2,7 @@ import json
 
 from cdrisk.stream.dead_letters import GROUP_LETTERS
 from tests.feeds import yesterday
-from tests.formats.hospital.messages import NAAT, obr, obx, oru
+from tests.formats.messages import NAAT, obr, obx, oru
 from tests.stream.support import idsa, scored, standing
 from tests.support import event, json_lines
 

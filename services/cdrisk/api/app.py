@@ -1,4 +1,4 @@
-"""Puts the HTTP service together."""
+"""This module puts the HTTP service together."""
 
 import asyncio
 import gc
@@ -17,8 +17,8 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from cdrisk.api import cds_hooks, console, models, score
 from cdrisk.api.auth import Authenticator
-from cdrisk.api.guard import Guard
-from cdrisk.api.problems import ERRORS, ErrorBody, HttpError
+from cdrisk.api.errors import ERRORS, ErrorBody, HttpError
+from cdrisk.api.middleware import RequestMiddleware
 from cdrisk.api.service import Service, service_of
 from cdrisk.contracts.risks import RESEARCH_USE
 from cdrisk.contracts.settings import Settings
@@ -45,7 +45,7 @@ def create_app(settings: Settings, engine: LiveEngine | None = None, board: "Boa
         board = Board(Bus(settings))
     app = _routes()
     app.state.service = Service(settings, engine or LiveEngine(settings), board)
-    app.add_middleware(Guard, settings=settings, authenticator=authenticator)
+    app.add_middleware(RequestMiddleware, settings=settings, authenticator=authenticator)
     return app
 
 
@@ -109,7 +109,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
             await asyncio.sleep(REFRESH_SECONDS)
             await asyncio.to_thread(app.state.service.engine.refresh)
 
-    gc.freeze()  # What was loaded at start stays, so no sweep need look at it.
+    gc.freeze()  # What was loaded at start stays, so the garbage collector can skip it.
     sys.setswitchinterval(SWITCH_SECONDS)
     to_thread.current_default_thread_limiter().total_tokens = THREADS
     task = asyncio.create_task(follow())

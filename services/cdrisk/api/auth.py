@@ -1,4 +1,4 @@
-"""Who is calling: the holder of an API key, or the subject of a JWT."""
+"""This module identifies the caller, who is the holder of an API key, or the subject of a JWT."""
 
 import binascii
 import hmac
@@ -13,7 +13,7 @@ from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.settings import Settings, read_secret
 
 SHORTEST_KEY = 16
-# No HMAC: a public key must never serve as a shared secret.
+# HMAC is left out, as a public key must never serve as a shared secret.
 ALGORITHMS = {
     "RSA": ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512"],
     "EC": ["ES256", "ES384", "ES512"],
@@ -66,7 +66,7 @@ class Authenticator:
 
 
 def _audiences(setting: str, path: str) -> list[str]:
-    """What a token for `path` may name. The URL comes from the setting, as a caller chooses its Host header."""
+    """List the audiences that a token for `path` may name. The caller chooses the Host header, so that is not used."""
     hooks = _HOOKS_URL.fullmatch(setting)
     endpoint = (hooks["base"] if hooks else setting.rstrip("/")) + path
     names_another_endpoint = hooks and setting.rstrip("/") != endpoint
@@ -75,7 +75,7 @@ def _audiences(setting: str, path: str) -> list[str]:
 
 def _token(authorization: bytes) -> bytes:
     scheme, _, credentials = authorization.partition(b" ")
-    if scheme.lower() == b"basic":  # So that a browser can ask for the key: it goes in as the password.
+    if scheme.lower() == b"basic":  # A browser asks its user for the key, and sends it as the password.
         try:
             return b64decode(credentials).partition(b":")[2]
         except binascii.Error:

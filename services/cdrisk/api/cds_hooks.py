@@ -1,4 +1,4 @@
-"""CDS Hooks: cards for the patient whose chart is opened. No cards means that there is nothing to report."""
+"""CDS Hooks gives cards for the patient whose chart is opened. An empty list means that there is nothing to report."""
 
 from datetime import UTC, datetime
 from typing import Any, Literal
@@ -8,7 +8,7 @@ from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field, ValidationError
 from starlette.concurrency import run_in_threadpool
 
-from cdrisk.api.problems import HttpError
+from cdrisk.api.errors import HttpError
 from cdrisk.api.service import Service, service_of
 from cdrisk.clinical.wording.explanation import as_markdown, details, headline, visible
 from cdrisk.contracts.errors import Reason, Refused
@@ -47,7 +47,9 @@ class HookCall(BaseModel):
     hook_instance: str = Field(alias="hookInstance")
     context: dict[str, Any] = Field(description="`patientId` is the id of the prefetched Patient.")
     server: str | None = Field(default=None, alias="fhirServer", description="It is never called.")
-    prefetch: dict[str, Any] | None = Field(default=None, description="`patient` and `labs`, as discovery asks.")
+    prefetch: dict[str, Any] | None = Field(
+        default=None, description="It holds `patient` and `labs`, as discovery asks."
+    )
 
 
 class CardSource(BaseModel):
@@ -58,7 +60,7 @@ class Card(BaseModel):
     uuid: str | None = None
     summary: str
     indicator: Literal["info", "warning"]
-    detail: str = Field(description="Markdown.")
+    detail: str = Field(description="This is Markdown.")
     source: CardSource = CardSource()
 
 
@@ -79,7 +81,7 @@ async def discovery(request: Request) -> Discovery:
     },
 )
 async def patient_view(request: Request) -> Cards:
-    """The patient's current risks, alerts first. Without the prefetch that discovery asks for, 412."""
+    """This gives the patient's current risks, alerts first. It answers 412 without the prefetch that discovery asks."""
     return await run_in_threadpool(_answer, await request.body(), service_of(request), request.user)
 
 
@@ -95,7 +97,7 @@ def _answer(body: bytes, service: Service, caller: str) -> Cards:
     elif service.board:
         gaps.append("the lab's latest results cannot be reached at the moment")
 
-    # Of two answers to one question: an alert, else a doubt, else a label. Either side may have seen more.
+    # Either the stream or the EHR may have seen more. Of two answers, an alert wins, then a doubt, then a label.
     best: dict[tuple[str, str], Risk] = {}
     for risk in sorted(risks, key=lambda risk: (not risk.alert, not risk.in_doubt, risk.status != "scored")):
         if now <= risk.valid_until:

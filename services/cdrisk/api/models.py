@@ -1,17 +1,17 @@
-"""GET /v1/models."""
+"""GET /v1/models lists the models, and gives their manifests and cards."""
 
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 from pydantic import BaseModel, JsonValue
 
-from cdrisk.api.problems import HttpError
+from cdrisk.api.errors import HttpError
 from cdrisk.api.service import service_of
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.manifest import Manifest
 from cdrisk.contracts.risks import Evidence
 from cdrisk.models.registry import CARD
 
-# A card comes from the registry, not from us, so it may show itself and do nothing else.
+# Anyone may have written a card in the registry, so it is shown without scripts or requests.
 CARD_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; sandbox"
 
 router = APIRouter(prefix="/v1/models")
@@ -36,7 +36,7 @@ class ModelList(BaseModel):
 
 @router.get("")
 def list_models(request: Request) -> ModelList:
-    """Each model's serving version or, where it has none, its newest."""
+    """This lists each model's serving version, or its newest if none serves."""
     service = service_of(request)
     registry = service.engine.registry
     serving = {model.ref.name: model for model in service.engine.current.models}

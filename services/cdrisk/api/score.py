@@ -1,4 +1,4 @@
-"""POST /v1/score."""
+"""POST /v1/score answers with the risks of the events in a request."""
 
 from collections.abc import Callable
 from functools import lru_cache
@@ -10,8 +10,8 @@ from msgspec import json
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
-from cdrisk.api.lanes import ON_LOOP
-from cdrisk.api.problems import ERRORS, HttpError
+from cdrisk.api.errors import ERRORS, HttpError
+from cdrisk.api.load.scheduler import ON_LOOP
 from cdrisk.api.service import Scored, service_of
 from cdrisk.api.uploads import upload_of
 from cdrisk.contracts.errors import Reason, Refusal
@@ -43,7 +43,7 @@ class ScoreRequest(BaseModel):
 
 class ScoreResponse(BaseModel):
     risks: list[Risk]
-    refused: list[Refusal] = Field(description="What was not used. The risks rest on the rest.")
+    refused: list[Refusal] = Field(description="These parts were not used. The risks come from the others.")
 
 
 _BINARY = {"type": "string", "format": "binary"}
@@ -59,7 +59,7 @@ OPERATION = {
             "name": "model",
             "in": "query",
             "schema": {"type": "string"},
-            "description": "`NAME` or `NAME@VERSION`.",
+            "description": "This is `NAME` or `NAME@VERSION`.",
         }
     ],
     "requestBody": {
@@ -80,7 +80,7 @@ OPERATION = {
     openapi_extra=OPERATION,
 )
 async def score(request: Request) -> Response:
-    """Each patient's final risks from the events sent, which are not kept.
+    """This gives each patient's final risks from the events that are sent. The events are not kept.
 
     The body is `{"events": [...]}`, anything else that `cdrisk score` reads, or a form with files.
     `Accept` chooses JSON, a FHIR Bundle or HL7 v2. The header `Cdrisk-Refused` counts what was not used.

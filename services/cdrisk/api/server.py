@@ -1,4 +1,4 @@
-"""Runs the HTTP service, in one process or several."""
+"""This module runs the HTTP service, in one process or several."""
 
 import os
 import socket
@@ -11,15 +11,15 @@ from fastapi import FastAPI
 from uvicorn.supervisors import Multiprocess
 
 from cdrisk.api.app import create_app
-from cdrisk.api.connections import Connection
+from cdrisk.api.load.connections import Connection
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.settings import Settings
 from cdrisk.telemetry.logs import configure_logs, log
 
 
 def serve(settings: Settings, app: FastAPI | None = None, announce: Callable[[str], None] | None = None) -> None:
-    """Until SIGINT or SIGTERM."""
-    # Built here even for several processes, so that a fault is one clear line and not a crash in each.
+    """Serve until SIGINT or SIGTERM."""
+    # The app is built here even for several processes, so that a bad setting gives one error and not a crash in each.
     app = app or create_app(settings if settings.workers == 1 else settings.model_copy(update={"board": False}))
     config = _config(settings, app)
     try:
@@ -74,5 +74,5 @@ def _config(settings: Settings, app: FastAPI | partial[FastAPI], *, factory: boo
         proxy_headers=False,
         ws="none",
         http=Connection,
-        loop="cdrisk.api.connections:tls_loop" if settings.tls_cert_file else "auto",
+        loop="cdrisk.api.load.connections:tls_loop" if settings.tls_cert_file else "auto",
     )

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 
 from fastapi import Request
 
-from cdrisk.api.pacing import SharedAssessment
-from cdrisk.api.problems import HttpError
+from cdrisk.api.batching import Batcher
+from cdrisk.api.errors import HttpError
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.risks import Risk
 from cdrisk.contracts.settings import Settings
@@ -48,7 +48,7 @@ class Service:
         self.context = Context(settings)
         self._audit = AuditTrail(settings.audit_file)
         self._load = lru_cache(maxsize=32)(engine.registry.load)
-        self._assess_together = SharedAssessment()
+        self._assess_together = Batcher()
         metrics.open_stage(STAGE)
 
     def score(self, items: Iterable[Item], caller: str, model: str | None = None) -> Scored:

@@ -1,4 +1,4 @@
-"""What a request brings: one body in any format that cdrisk reads, or files in a form."""
+"""This module reads a request, which has either one body in any input format or a form with files."""
 
 import time
 from collections.abc import Iterator
@@ -8,8 +8,8 @@ from fastapi import Request
 from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 
-from cdrisk.api.problems import HttpError
-from cdrisk.api.sweeper import Sweeper
+from cdrisk.api.errors import HttpError
+from cdrisk.api.load.memory import Collector
 from cdrisk.contracts.errors import Reason, Refusal, Refused
 from cdrisk.formats.budget import checkpoint
 from cdrisk.formats.readers import read
@@ -49,18 +49,18 @@ def _several(files: list[Source], context: Context) -> Items:
                 if first == number:
                     spectra.add(event.event_id)
                 elif event.event_id not in spectra and holds_spectra(source):
-                    raise _namesakes(first, number)
+                    raise _same_name_error(first, number)
             yield _in_file(item, number)
 
 
 def _one_by_one(files: list[Source]) -> Iterator[Source]:
-    """Copies, so that only one file is unpacked at a time."""
-    sweeper = Sweeper()
+    """Yield copies, so that only one file is unpacked at a time."""
+    collector = Collector()
     for source in files:
         checkpoint()
         started = time.monotonic()
         yield replace(source)
-        sweeper.after(time.monotonic() - started)
+        collector.after(time.monotonic() - started)
 
 
 def _copy(source: Source | None) -> Source | None:
@@ -76,7 +76,7 @@ def _read(source: Source, context: Context, shared: frozenset[str]) -> Items:
         yield refused.refusal
 
 
-def _namesakes(first: int, second: int) -> HttpError:
+def _same_name_error(first: int, second: int) -> HttpError:
     message = (
         "have one name and different spectra, so they may be of two isolates. "
         "Name each after its isolate, and replicates by their spots, as in S1_0_A1 and S1_0_A2"
@@ -86,7 +86,7 @@ def _namesakes(first: int, second: int) -> HttpError:
 
 
 def _in_file(item: Item, number: int) -> Item:
-    """By number, as a file's name may be a patient's."""
+    """A file is named by its number, as a file's name may be a patient's."""
     if isinstance(item, PassedOver | Repeated):
         return item
     where = f"file {number}, {item.where}".removesuffix(", ")

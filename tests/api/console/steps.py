@@ -46,7 +46,7 @@ def score(page):
     return page.get_by_role("region", name="Results")
 
 
-def risk(page, question="IDSA severity", patient=""):
+def risk(page, question="severity by IDSA/SHEA", patient=""):
     return page.get_by_role("article").filter(has_text=patient).locator("details").filter(has_text=question)
 
 

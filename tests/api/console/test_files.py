@@ -66,9 +66,7 @@ def test_a_table_is_read_with_its_sample_sheet_and_taxonomy(page):
     page.get_by_role("combobox", name="Model").select_option("cdi-severity")
     score(page)
     expect(page.get_by_role("article")).to_have_count(1)
-    expect(opened(risk(page, "Severe outcome", "SHEET-7")).get_by_role("row", name="Enterococcus")).to_contain_text(
-        "80%"
-    )
+    expect(opened(risk(page, "Risk of ICU", "SHEET-7")).get_by_role("row", name="Enterococcus")).to_contain_text("80%")
 
 
 def test_a_spectrum_is_drawn_with_its_markers(visit, server):

@@ -21,7 +21,7 @@ def test_entered_values_give_a_risk_with_its_basis_caveats_and_evidence(page):
     expect(row.get_by_role("row", name="WBC")).to_contain_text("18.2 ×10⁹/L")
     expect(row.get_by_role("cell", name="1 mg/dL", exact=True)).to_be_visible()
     expect(row).to_contain_text("this may be colonisation")
-    expect(risk(page, "Severe outcome").locator("summary")).to_contain_text(re.compile("probability.*%.*Provisional"))
+    expect(risk(page, "Risk of ICU").locator("summary")).to_contain_text(re.compile("probability.*%.*Provisional"))
     expect(page.get_by_text("For research use only")).to_be_visible()
 
 

@@ -205,19 +205,22 @@ def test_other_readers_files_are_left_to_them(data):
     st.sampled_from([*SAME_SPECTRUM.values(), zipped(bruker(), 0)]),
     st.lists(st.tuples(st.floats(0, 1), st.integers(0, 6), st.binary(max_size=4)), min_size=1, max_size=3),
 )
-def test_a_damaged_file_is_read_or_refused_and_nothing_else(data, edits):
+def test_a_damaged_file_is_read_or_refused_and_nothing_else(was_read, data, edits):
     for place, cut, added in edits:
         at = int(place * len(data))
         data = data[:at] + added + data[at + cut :]
+    spectra = []
     with suppress(Refused):
-        for item in files.spectra_in(Source(data, "file")):
-            assert not isinstance(item, files.Raw) or len(item.mz) == len(item.intensity)
+        spectra += (item for item in files.spectra_in(Source(data, "file")) if isinstance(item, files.Raw))
+    was_read.append(bool(spectra))
+    assert all(len(one.mz) == len(one.intensity) for one in spectra)
 
 
 @settings(max_examples=200)
 @given(st.sampled_from(["TD", "DELAY", "DW", "ML1", "ML2", "ML3"]), st.floats() | st.text("-+.,e0123456789"))
-def test_any_calibration_gives_rising_masses_or_a_refusal(key, value):
+def test_any_calibration_gives_rising_masses_or_a_refusal(was_read, key, value):
     found = decoded(zipped(bruker(**{key: value})))
+    was_read.append(not found.refusals)
     assert found.refusals or np.diff(observations(found)[0].spectrum.mz).min() >= 0
 
 

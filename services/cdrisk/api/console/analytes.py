@@ -1,4 +1,4 @@
-"""GET /v1/analytes."""
+"""GET /v1/analytes lists the analytes that the console's form offers."""
 
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
@@ -12,9 +12,9 @@ router = APIRouter()
 class AnalyteSummary(BaseModel):
     name: str
     title: str
-    short_title: str = Field(description="What reasons and caveats call it.")
-    codes: list[str] = Field(description="LOINC's, then the site's own.")
-    units: list[str] = Field(description="The canonical one first. None for a test that is positive or negative.")
+    short_title: str = Field(description="Reasons and caveats use this name.")
+    codes: list[str] = Field(description="LOINC's codes come before the site's own.")
+    units: list[str] = Field(description="The canonical unit is first. A test that is positive or negative has none.")
 
 
 class AnalyteList(BaseModel):
@@ -23,7 +23,7 @@ class AnalyteList(BaseModel):
 
 @router.get("/v1/analytes")
 def list_analytes(request: Request) -> AnalyteList:
-    """The catalogue, with the site's additions."""
+    """This lists the catalogue, with the site's additions."""
     catalogue = service_of(request).context.catalogue
     return AnalyteList(
         analytes=[

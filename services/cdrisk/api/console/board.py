@@ -1,4 +1,4 @@
-"""GET /v1/board."""
+"""GET /v1/board lists the current risks of the stream."""
 
 from typing import Annotated, Literal
 
@@ -16,21 +16,22 @@ class CurrentRisks(BaseModel):
     state: Literal["live", "catching-up", "not-connected", "not-enabled"] = Field(
         description="Unless it is `live`, risks may be missing or out of date."
     )
-    risks: list[Risk] = Field(description="Patient by patient: those with an alert first, then the last answered.")
-    total: int = Field(description="How many current risks match, listed or not.")
+    risks: list[Risk] = Field(description="Patients with an alert come first, and then those last answered.")
+    total: int = Field(description="This counts the current risks that match, listed or not.")
 
 
 @router.get("/v1/board")
 def current_risks(
     request: Request,
-    limit: Annotated[int, Query(ge=1, le=2000, description="Exceeded only to list a patient whole.")] = 200,
-    patient: Annotated[str, Query(description="A part of the patient id, in any letter case.")] = "",
+    limit: Annotated[int, Query(ge=1, le=2000, description="It is exceeded only to list a patient whole.")] = 200,
+    patient: Annotated[str, Query(description="This is a part of the patient id, in any letter case.")] = "",
 ) -> CurrentRisks:
-    """The latest risk of each patient, question and episode on the risks topic, until it expires."""
+    """This lists the latest risk of each patient, question and episode on the risks topic, until it expires."""
     board = service_of(request).board
     if board is None:
         return CurrentRisks(state="not-enabled", risks=[], total=0)
-    state = board.state  # Read first: a board that catches up meanwhile must not pass half its risks for all.
+    # The state is read first, so that a board that catches up meanwhile does not call half its risks live.
+    state = board.state
     first, total = board.current(limit, patient.strip())
     patients = dict.fromkeys(Identity(risk.patient_id, risk.authority) for risk in first)
     risks = [risk for one in patients for risk in board.of_patient(one)]

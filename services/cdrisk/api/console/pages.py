@@ -1,12 +1,12 @@
-"""The console's files, served as they are."""
+"""This module serves the console's files as they are."""
 
 from pathlib import Path
 
 from fastapi import APIRouter, Response
 
-from cdrisk.api.problems import HttpError
+from cdrisk.api.errors import HttpError
 
-# Not `mimetypes`: on Windows it asks the registry, which can call JavaScript plain text.
+# On Windows, `mimetypes` can call JavaScript plain text, so the types are listed here.
 MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 FILES = {path.name: path for path in (Path(__file__).parent / "static").iterdir() if path.suffix in MEDIA_TYPES}
 # Trusted Types without a policy make the browser refuse any string as markup.

@@ -1,4 +1,4 @@
-"""POST /v1/report: what /v1/score answers, and what a person needs beside it."""
+"""POST /v1/report answers as /v1/score does, and adds what a person needs beside the risks."""
 
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
@@ -12,7 +12,7 @@ from cdrisk.contracts.spectrum_input import SpectrumInput
 from cdrisk.engine.answers import Answer
 from cdrisk.inputs.spectrum.plot import spectrum_svg
 
-# A full 96-spot target in duplicate. A plot is about 40 kB.
+# This is a full 96-spot target in duplicate. A plot is about 40 kB.
 PLOTS = 192
 
 router = APIRouter()
@@ -27,14 +27,16 @@ class PassedOverCount(BaseModel):
 
 
 class Report(score.ScoreResponse):
-    unanswered: list[Patient] = Field(description="Patients with results to whom no question applies.")
-    passed_over: list[PassedOverCount] = Field(description="What was read and is of no use, such as other tests.")
-    plots: dict[str, list[str]] = Field(description=f"By `risk_id`, an SVG of each spectrum, up to {PLOTS} in all.")
+    unanswered: list[Patient] = Field(description="These patients have results, but no question applies to them.")
+    passed_over: list[PassedOverCount] = Field(description="This counts what was read and is of no use.")
+    plots: dict[str, list[str]] = Field(
+        description=f"This maps a `risk_id` to SVGs of its spectra, up to {PLOTS} in all."
+    )
 
 
 @router.post("/v1/report", openapi_extra={"requestBody": score.OPERATION["requestBody"]})
 async def report(request: Request, model: str | None = None) -> Report:
-    """Takes what `/v1/score` takes. Input of which nothing can be used gives a report of its refusals."""
+    """This takes what `/v1/score` takes. Input of which nothing can be used gives a report of its refusals."""
     return await run_in_threadpool(_report, service_of(request), await upload_of(request), request.user, model)
 
 
@@ -54,12 +56,12 @@ def _report(service: Service, upload: Upload, caller: str, model: str | None) ->
 
 
 def _plots(answers: list[Answer]) -> dict[str, list[str]]:
-    """Of the very spectra that each risk was given, alerts first."""
-    plots, room = {}, PLOTS
+    """Plot the spectra that each risk rests on. Those of alerts come first."""
+    plots, left = {}, PLOTS
     for risk, model, query in sorted(answers, key=lambda answer: not answer.risk.alert):
         spec = next((one for one in model.manifest.inputs if isinstance(one, SpectrumInput)), None)
-        spectra = [one.spectrum for pick in query.case.picks for one in pick.observations if one.spectrum][:room]
+        spectra = [one.spectrum for pick in query.case.picks for one in pick.observations if one.spectrum][:left]
         if spec and spectra:
             plots[risk.risk_id] = [spectrum_svg(one, spec, f"Spectrum {n}") for n, one in enumerate(spectra, 1)]
-            room -= len(spectra)
+            left -= len(spectra)
     return plots

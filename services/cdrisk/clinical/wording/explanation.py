@@ -6,7 +6,7 @@ from hashlib import blake2b
 from cdrisk.clinical.wording.phrases import describe_basis, describe_contribution, describe_outcome
 from cdrisk.contracts.risks import RESEARCH_USE, Evidence, Risk
 
-_TITLES = {
+QUESTION_TITLES = {
     "idsa-severity": "C. difficile severity by IDSA/SHEA",
     "cdi-severity": "Risk of ICU, colectomy or death within 30 days of C. difficile infection",
     "cdi-diagnosis": "Microbiome support for C. difficile infection",
@@ -26,7 +26,7 @@ _MARKDOWN = re.compile(r"[\\`*_\[\]<>&~|#]|(?<=:)/|(?<=www)\.|@")
 
 
 def title_of(question: str) -> str:
-    return _TITLES.get(question, question)
+    return QUESTION_TITLES.get(question, question)
 
 
 def title(risk: Risk) -> str:

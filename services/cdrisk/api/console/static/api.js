@@ -2,7 +2,7 @@
 
 export const address = (path) => new URL(path, location.origin + location.pathname).href;
 
-/** The JSON answer. Throws an Error whose message a person can act on, with any refusals in `refused`. */
+/** Return the JSON answer, or throw an Error whose message a person can act on, with any refusals in `refused`. */
 export async function ask(path, options = {}) {
   let response, body;
   try {

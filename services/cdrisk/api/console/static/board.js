@@ -1,4 +1,4 @@
-// The live board. Whatever goes wrong, it says so above the rows.
+// This module shows the live board. Whatever goes wrong, it says so above the rows.
 
 import { ask } from "./api.js";
 import { el, fill, notice } from "./dom.js";
@@ -36,7 +36,7 @@ more.querySelector("button").addEventListener("click", () => {
 // A tab in the background, or a computer asleep, runs no timers.
 document.addEventListener("visibilitychange", refreshBoard);
 
-/** Keeps asking while the board is the page shown. The latest call ends any earlier one. */
+/** Keep asking while the board is the page shown. The latest call ends any earlier one. */
 export async function refreshBoard() {
   const mine = ++round;
   if (state.closest("[hidden]")) return;

@@ -1,6 +1,6 @@
 // Every element is made here, and every string becomes a text node.
 
-/** `el("p.faint", {title: "…"}, "text", child)`. Arrays are flattened, and what is false or null is left out. */
+/** Call it as `el("p.faint", {title: "…"}, "text", child)`. It flattens arrays, and leaves out false and null. */
 export function el(selector, ...content) {
   const [tag, ...classes] = selector.split(".");
   const node = document.createElement(tag);
@@ -17,7 +17,7 @@ export function fill(node, ...content) {
 
 export const notice = (kind, title, ...rest) => el(`div.notice.${kind}`, el("strong", title), " ", rest);
 
-/** Puts `nodes` in `parent` in order. The one that holds the focus is never moved, as that would lose it. */
+/** Put `nodes` in `parent` in order. The one that holds the focus is never moved, as that would lose it. */
 export function arrange(parent, nodes) {
   const wanted = new Set(nodes);
   for (const child of [...parent.children]) if (!wanted.has(child)) child.remove();

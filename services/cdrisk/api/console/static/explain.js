@@ -1,4 +1,4 @@
-// What opens under a risk: why it says what it says.
+// This module builds the explanation that opens under a risk.
 
 import { address } from "./api.js";
 import { el } from "./dom.js";

@@ -1,4 +1,4 @@
-// The form for files and folders, chosen or dropped.
+// This module runs the form in which files and folders are chosen or dropped.
 
 import { el, fill, notice } from "./dom.js";
 import { scoreOnSubmit } from "./results.js";

@@ -1,4 +1,4 @@
-// Shows the page that the address names.
+// This module shows the page that the address names.
 
 import { ask } from "./api.js";
 import { refreshBoard } from "./board.js";
@@ -6,7 +6,7 @@ import { fill, notice } from "./dom.js";
 import "./files.js";
 import { showModels } from "./models.js";
 import { addAnalyteFields } from "./values.js";
-import { analytes } from "./words.js";
+import { analytes, questionTitles } from "./words.js";
 
 const pages = [...document.querySelectorAll("[data-page]")];
 const trouble = document.getElementById("trouble");
@@ -27,8 +27,11 @@ function showPage() {
 }
 
 try {
-  const [catalogue, board] = await Promise.all([ask("v1/analytes"), ask("v1/board?limit=1"), showModels()]);
+  const paths = ["v1/analytes", "v1/questions", "v1/board?limit=1"];
+  const [catalogue, { questions }, board] = await Promise.all(paths.map((path) => ask(path)));
+  for (const { name, title } of questions) questionTitles.set(name, title);
   for (const analyte of catalogue.analytes) analytes.set(analyte.name, analyte);
+  await showModels();
   addAnalyteFields();
   if (board.state !== "not-enabled") home = "board";
   showPage();

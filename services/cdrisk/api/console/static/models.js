@@ -1,4 +1,4 @@
-// The models, question by question, and the choice of one in the forms.
+// This module lists the models by question, and offers them as a choice in the forms.
 
 import { ask } from "./api.js";
 import { el, fill, notice } from "./dom.js";

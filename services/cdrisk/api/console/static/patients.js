@@ -1,4 +1,4 @@
-// Risks, patient by patient. Showing them again changes only what changed, so focus and open rows stay.
+// This module shows risks by patient. It redraws only what changed, so that the focus and open rows stay.
 
 import { arrange, el, fill } from "./dom.js";
 import { basisValue, explain } from "./explain.js";
@@ -13,7 +13,7 @@ const UNMAPPED = "unmapped-sample";
 export const patientKey = (who) => JSON.stringify([who.authority, who.patient_id]);
 export const evidenceTag = (evidence) => el(`span.tag.${evidence}`, EVIDENCE[evidence][0]);
 
-/** Such as "3 patients, 1 alert, 2 could not be assessed". */
+/** The summary reads like "3 patients, 1 alert, 2 could not be assessed". */
 export function tally(risks) {
   const those = (test) => risks.filter(test).length;
   const [abstained, withdrawn] = ["abstained", "withdrawn"].map((status) => those((risk) => risk.status === status));
@@ -26,7 +26,7 @@ export function tally(risks) {
   return parts.filter(Boolean).join(", ");
 }
 
-/** Gives the function that shows groups of risks, one a patient, in `parent`. */
+/** Return the function that shows groups of risks, one a patient, in `parent`. */
 export function patientList(parent, { plots, open = false } = {}) {
   const newCard = () => patientCard(() => riskRow(plots, open));
   return keyed(parent, (risks) => patientKey(risks[0]), newCard);

@@ -1,4 +1,4 @@
-// Sends a form to be scored, and shows the report beside it.
+// This module sends a form to be scored, and shows the report beside it.
 
 import { ask } from "./api.js";
 import { el, fill, notice } from "./dom.js";

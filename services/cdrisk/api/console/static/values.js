@@ -1,4 +1,4 @@
-// The form for one patient's values. Its fields come from the catalogue, and the server alone judges what is typed.
+// This is the form for one patient's values. Its fields come from the catalogue, and only the server checks them.
 
 import { el } from "./dom.js";
 import { scoreOnSubmit } from "./results.js";

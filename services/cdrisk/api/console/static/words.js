@@ -1,13 +1,4 @@
-// How names, numbers and times read on the page.
-
-const QUESTIONS = new Map([
-  ["idsa-severity", "IDSA severity"],
-  ["cdi-severity", "Severe outcome in 30 days"],
-  ["ribotype", "Ribotype"],
-  ["cdi-diagnosis", "Microbiome support for CDI"],
-  ["infection-etiology", "Bacterial or viral infection"],
-  ["gut-health", "Gut microbiome health"],
-]);
+// This module words the names, numbers and times on the page.
 
 export const EVIDENCE = {
   guideline: ["Guideline", "a rule from a clinical guideline"],
@@ -22,10 +13,11 @@ const MEASUREMENTS = new Map([
   ["spectrum", "Spectrum"],
 ]);
 
-/** The catalogue, by name, once it has loaded. */
+/** The server fills these when the page loads. They map names to analytes, and names to the titles of questions. */
 export const analytes = new Map();
+export const questionTitles = new Map();
 
-export const questionTitle = (name) => QUESTIONS.get(name) ?? name;
+export const questionTitle = (name) => questionTitles.get(name) ?? name;
 export const analyteTitle = (name) =>
   analytes.has(name) ? capital(analytes.get(name).short_title) : (MEASUREMENTS.get(name) ?? name);
 export const isPeak = (feature) => feature.startsWith("m/z ");
@@ -34,7 +26,7 @@ export const count = (n, noun, plural = `${noun}s`) => `${n.toLocaleString("en")
 export const number = (value, digits = 6) => String(Number(value.toPrecision(digits)));
 
 export function byQuestion(a, b) {
-  const place = (name) => [...QUESTIONS.keys(), name].indexOf(name);
+  const place = (name) => [...questionTitles.keys(), name].indexOf(name);
   return place(a) - place(b) || a.localeCompare(b);
 }
 

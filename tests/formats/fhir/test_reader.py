@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.formats.hospital.messages import (
+from tests.formats.messages import (
     CREATININE,
     CRP,
     INSTANT,

@@ -1,10 +1,10 @@
-"""Sends answers, within a bound on the memory that slow readers hold together."""
+"""This module sends responses, and bounds the memory that slow readers hold together."""
 
 import asyncio
 
 from starlette.types import Message, Send
 
-from cdrisk.api.problems import busy
+from cdrisk.api.errors import busy
 from cdrisk.contracts.limits import MIB
 
 HELD_BYTES = 128 * MIB
@@ -12,8 +12,8 @@ PIECE_BYTES = 128 * 1024
 SAFE_HEADERS = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-store")]
 
 
-class Reply:
-    """Takes a route's answer whole, so that its lane is free before the client reads."""
+class BufferedResponse:
+    """This takes a route's whole response, so that the next request can start before the client has read it."""
 
     def __init__(self) -> None:
         self.status, self.body = 0, b""
@@ -26,21 +26,21 @@ class Reply:
             self.body += message.get("body", b"")
 
 
-class Replies:
+class ResponseSender:
     def __init__(self) -> None:
         self._held = 0
 
-    def check_memory(self, reply: Reply) -> None:
-        """Raises HttpError. An answer that is alone, or of one piece, always goes."""
-        if self._held and len(reply.body) > PIECE_BYTES and self._held + len(reply.body) > HELD_BYTES:
+    def check_memory(self, response: BufferedResponse) -> None:
+        """Raise HttpError if the response does not fit. One that is alone, or is a single piece, always fits."""
+        if self._held and len(response.body) > PIECE_BYTES and self._held + len(response.body) > HELD_BYTES:
             raise busy("Answers that have not been read hold the server's memory.")
 
-    async def deliver(self, reply: Reply, send: Send) -> None:
-        """In pieces, so that the connection holds no second copy and `send` waits for the client."""
-        body, sent = reply.body, 0
+    async def send(self, response: BufferedResponse, send: Send) -> None:
+        """Send it in pieces, so that the connection holds no second copy and `send` waits for the client."""
+        body, sent = response.body, 0
         self._held += len(body)
         try:
-            await send({"type": "http.response.start", "status": reply.status, "headers": reply.headers})
+            await send({"type": "http.response.start", "status": response.status, "headers": response.headers})
             while len(body) - sent > PIECE_BYTES:
                 await send({"type": "http.response.body", "body": body[sent : sent + PIECE_BYTES], "more_body": True})
                 sent += PIECE_BYTES

@@ -5,7 +5,7 @@ import pytest
 
 from bench.hl7_feed import hl7_feed
 from cdrisk.formats.source import PassedOver
-from tests.formats.hospital.messages import (
+from tests.formats.messages import (
     CREATININE,
     CRP,
     NAAT,

@@ -1,4 +1,4 @@
-"""Error responses. They name the cause and never quote the request."""
+"""An error response names its cause and never quotes the request."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -32,9 +32,9 @@ def busy(detail: str) -> HttpError:
     return HttpError(429, f"{detail} Try again.", headers={"Retry-After": "1"})
 
 
-def problem_response(problem: HttpError) -> Response:
-    return Response(problem.body.model_dump_json(), problem.status, problem.headers, "application/json")
+def error_response(error: HttpError) -> Response:
+    return Response(error.body.model_dump_json(), error.status, error.headers, "application/json")
 
 
-# For OpenAPI: what any guarded route may answer.
+# This tells OpenAPI how any route but a probe may refuse a request.
 ERRORS: dict[int | str, dict[str, Any]] = {"4XX": {"model": ErrorBody, "description": "Refused. `detail` says why."}}

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 import httpx
 import pytest
 
-from tests.formats.hospital.messages import CREATININE, NAAT, WBC, bundle, observation, patient
+from tests.formats.messages import CREATININE, NAAT, WBC, bundle, observation, patient
 from tests.services import Process
 from tests.support import wait_for
 

@@ -6,11 +6,11 @@ from pathlib import Path
 import httpx
 import pytest
 
-from tests.formats.hospital.messages import CREATININE, NAAT, decoded, message, obr, obx, oru
+from tests.formats.messages import CREATININE, NAAT, decoded, message, obr, obx, oru
 from tests.services import Process
 from tests.support import event, json_lines, run_cdrisk, wait_for
 
-EXAMPLES = Path(__file__).parents[3] / "examples/hospital"
+EXAMPLES = Path(__file__).parents[2] / "examples/hospital"
 SITE = EXAMPLES / "site.toml"
 HL7, FHIR = ((EXAMPLES / name).read_bytes() for name in ("results.hl7", "bundle.json"))
 ROWS = [

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.formats.hospital.messages import CREATININE, NAAT, decoded, obr, observation, obx, oru, reasons, risks, spm
+from tests.formats.messages import CREATININE, NAAT, decoded, obr, observation, obx, oru, reasons, risks, spm
 from tests.support import json_lines, run_cdrisk
 
 MILD = oru(obx(NAAT, "Detected", kind="ST"), obx(value="8"), obx(CREATININE, "1"))

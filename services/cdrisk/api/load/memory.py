@@ -1,25 +1,25 @@
-"""Gives back the memory of finished requests, which would otherwise add to that of the next."""
+"""This module frees the memory of finished requests, which would otherwise add to that of the next."""
 
 import ctypes
 import gc
 import sys
 import traceback
 
-# Memory is taken no faster than the work is done, so little can pile up in this much work.
-SWEEP_SECONDS = 0.25
+# A request can take little memory in this many seconds of work.
+COLLECT_SECONDS = 0.25
 # glibc keeps what a thread has freed for that thread alone.
 _TRIM = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
 
 
-class Sweeper:
-    """The collector goes by the number of objects, so a few cycles may hold a whole table for long."""
+class Collector:
+    """This collects garbage by time worked. Python goes by the number of objects, and a few can hold a whole table."""
 
     def __init__(self) -> None:
         self._worked = 0.0
 
     def after(self, seconds: float) -> None:
         self._worked += seconds
-        if self._worked > SWEEP_SECONDS:
+        if self._worked > COLLECT_SECONDS:
             self._worked = 0
             gc.collect()
             if _TRIM:

@@ -5,7 +5,7 @@ import json
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from tests.formats.hospital.messages import NAAT, PID, bundle, decoded, message, obr, observation, obx, patient, spm
+from tests.formats.messages import NAAT, PID, bundle, decoded, message, obr, observation, obx, patient, spm
 
 CANARY = "Canary"
 MESSAGES = [
@@ -39,27 +39,30 @@ JSON = st.recursive(
 
 
 def check(record):
-    for refusal in decoded(record, timezone="Europe/Madrid").refusals:
+    """Return whether a value or a merge was read."""
+    outcome = decoded(record, timezone="Europe/Madrid")
+    for refusal in outcome.refusals:
         assert CANARY.upper() not in f"{refusal.message} {refusal.where}".upper()
+    return any(update.merge or any(one.value for one in update.observations) for update in outcome.updates)
 
 
 @settings(max_examples=500)
 @given(st.sampled_from(MESSAGES), st.lists(st.tuples(st.integers(0, 400), st.integers(0, 9), st.binary(max_size=4))))
 @example(b"MSH|^", [])
 @example(b"BHS|^~\\&", [])
-def test_no_damage_to_the_bytes_of_a_message_crashes_the_reader(record, cuts):
+def test_no_damage_to_the_bytes_of_a_message_crashes_the_reader(was_read, record, cuts):
     for start, length, noise in cuts:
         record = record[: start + 3] + noise + record[start + 3 + length :]
-    check(record)
+    was_read.append(check(record))
 
 
-def test_no_odd_field_crashes_the_hl7_reader():
+def test_no_odd_field_crashes_the_hl7_reader(was_read):
     for record in MESSAGES:
         fields = record.split(b"|")
         for index in range(1, len(fields)):
             check(b"|".join(fields[:index]) + b"|^")
             for odd in ODD:
-                check(b"|".join([*fields[:index], odd.encode(), *fields[index + 1 :]]))
+                was_read.append(check(b"|".join([*fields[:index], odd.encode(), *fields[index + 1 :]])))
 
 
 def places(node):
@@ -71,7 +74,7 @@ def places(node):
 
 @settings(max_examples=600)
 @given(st.data())
-def test_no_element_of_the_wrong_kind_crashes_the_fhir_reader(data):
+def test_no_element_of_the_wrong_kind_crashes_the_fhir_reader(was_read, data):
     specimen = {"resourceType": "Specimen", "id": "s", "collection": {"collectedDateTime": "2026-03-01"}}
     report = {"resourceType": "DiagnosticReport", "status": "final", "result": [{"reference": "Observation/o"}]}
     wbc = observation(id="o", specimen={"reference": "#s"}, contained=[specimen], issued="2026-03-02T00:00:00Z")
@@ -80,4 +83,4 @@ def test_no_element_of_the_wrong_kind_crashes_the_fhir_reader(data):
     for index in data.draw(st.lists(st.integers(0, len(spots) - 1), min_size=1, max_size=4)):
         node, key = spots[index]
         node[key] = data.draw(JSON)
-    check(record)
+    was_read.append(check(record))

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.formats.hospital.messages import (
+from tests.formats.messages import (
     CREATININE,
     NAAT,
     bundle,

@@ -1,23 +1,23 @@
-"""Takes in request bodies, within a bound on their time and on the memory that they hold together."""
+"""This module receives request bodies, and bounds their time and the memory that they hold together."""
 
 import asyncio
 from typing import Self
 
 from starlette.types import Receive
 
-from cdrisk.api.problems import HttpError, busy
+from cdrisk.api.errors import HttpError, busy
 from cdrisk.contracts.limits import MIB
 
 BODY_SECONDS, SILENT_SECONDS = 60, 10
 HELD_BYTES = 128 * MIB
 # A body this small is always taken. The limit on connections bounds their sum.
 SMALL_BYTES = 64 * 1024
-# While memory is short, a body that has not grown by SMALL_BYTES for this long gives way.
+# While memory is short, a body that has not grown by SMALL_BYTES for this long is dropped.
 STALLED_SECONDS = 1
 
 
 class Body:
-    """Holds its share of the memory until its `with` block ends."""
+    """A body holds its share of the memory until its `with` block ends."""
 
     def __init__(self, held: set["Body"]) -> None:
         self.data = bytearray()
@@ -37,13 +37,13 @@ class Body:
         self.data.clear()
 
 
-class Bodies:
+class BodyReader:
     def __init__(self, limit: int) -> None:
-        self._limit, self._room = limit, max(HELD_BYTES, 2 * limit)
+        self._limit, self._capacity = limit, max(HELD_BYTES, 2 * limit)
         self._held: set[Body] = set()
 
     async def read(self, declared: int, receive: Receive) -> Body:
-        """Raises HttpError."""
+        """It raises HttpError if the body is too large or too slow, or if there is no memory for it."""
         self._check_size(declared)
         body = Body(self._held)
         try:
@@ -79,8 +79,8 @@ class Bodies:
             raise HttpError(413, message)
 
     def _make_room(self, body: Body) -> None:
-        """Stalled bodies give way. If there are none, this one does."""
-        while sum(len(one.data) for one in self._held) > self._room:
+        """Drop stalled bodies until this one fits. If none is stalled, refuse this one."""
+        while sum(len(one.data) for one in self._held) > self._capacity:
             stalled_before = body.grew_at - STALLED_SECONDS
             stalled = [one for one in self._held if not one.is_whole and one.grew_at < stalled_before]
             if not stalled:

@@ -1,4 +1,4 @@
-"""Made-up HL7 v2 messages and FHIR resources, and what cdrisk makes of them."""
+"""This module makes up HL7 v2 messages and FHIR resources, and shows what cdrisk makes of them."""
 
 import json
 from functools import cache
@@ -6,6 +6,8 @@ from zlib import crc32
 
 from cdrisk.contracts.site import Site
 from cdrisk.engine.questions import Question
+from cdrisk.formats.readers import read
+from cdrisk.formats.source import Context, Found, Source
 from cdrisk.models.registry import Registry
 from tests.support import assessed, charted, decode_bytes
 
@@ -67,8 +69,16 @@ def bundle(*resources, **fields):
     return {"resourceType": "Bundle", "entry": [{"resource": resource} for resource in resources], **fields}
 
 
+def _as_bytes(record):
+    return record if isinstance(record, bytes) else json.dumps(record).encode()
+
+
 def decoded(record, **site):
-    return decode_bytes(record if isinstance(record, bytes) else json.dumps(record).encode(), **site)
+    return decode_bytes(_as_bytes(record), **site)
+
+
+def sent_times(record):
+    return [item.sent_at for item in read(Source(_as_bytes(record)), Context(Site())) if isinstance(item, Found)]
 
 
 def updates(*records, **site):
@@ -102,7 +112,7 @@ def _shown(one):
 
 
 def standing(*records, analyte="wbc", **site):
-    """The values that stand on the one chart, which must not depend on the order of the records.
+    """List the values that stand on the one chart, which must not depend on the order of the records.
 
     One that is in doubt is shown as "18.2?".
     """

@@ -7,7 +7,7 @@ from fractions import Fraction
 import pytest
 
 from cdrisk.contracts.errors import Reason
-from tests.formats.hospital.messages import NAAT, decoded, obr, obx, oru, updates
+from tests.formats.messages import NAAT, decoded, obr, obx, oru, updates
 from tests.support import json_lines, run_cdrisk
 
 SITE = {"timezone": "UTC", "accept_test_traffic": True}
@@ -87,7 +87,10 @@ def test_the_samples_that_lack_only_a_time_are_read_once_they_have_one(samples):
 
 def test_no_sample_of_any_kind_crashes_the_command_line(samples):
     paths = sorted(path for path in samples.rglob("*") if path.is_file())
-    assert run_cdrisk("decode", "--timezone", "UTC", *paths, check=False).returncode == 1
+    done = run_cdrisk("decode", "--timezone", "UTC", *paths, check=False, env={"CDRISK_ACCEPT_TEST_TRAFFIC": "true"})
+    assert done.returncode == 1
+    print("SHARE", len(done.stdout.splitlines()), len(paths), done.stdout[:300])
+    assert len(done.stdout.splitlines()) > len(paths)
 
 
 def test_the_public_merges_are_read(samples):

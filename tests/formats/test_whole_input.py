@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.formats.hospital.messages import CREATININE, NAAT, bundle, decoded, observation, obx, oru, patient, risks
+from tests.formats.messages import CREATININE, NAAT, bundle, decoded, observation, obx, oru, patient, risks
 from tests.support import json_lines, run_cdrisk
 
 MILD = observation(NAAT, "Detected"), observation(value=8), observation(CREATININE, 1)

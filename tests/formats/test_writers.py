@@ -8,11 +8,11 @@ from msgspec.structs import replace
 from cdrisk.contracts.risks import RESEARCH_USE, Contribution
 from cdrisk.formats.fhir import writer as fhir
 from cdrisk.formats.hl7v2 import writer as hl7v2
-from tests.formats.hospital.messages import CREATININE, NAAT, decoded, observation, obx, oru, risks
+from tests.formats.messages import CREATININE, NAAT, decoded, observation, obx, oru, risks
 from tests.support import program
 from tools.kafka.broker import jars
 
-HAPI = Path(__file__).parents[3] / "tools/hapi"
+HAPI = Path(__file__).parents[2] / "tools/hapi"
 MARKUP = 'Ñ|^~\\&"<b>x</b> [a](b)'
 HOSTILE = f"{MARKUP}\rOBX|9\n\x00\x1c"
 
