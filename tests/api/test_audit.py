@@ -5,9 +5,12 @@ import sys
 
 import httpx
 import psutil
+import pytest
 
 from tests.services import Process
 from tests.support import event, json_lines, lacking
+
+pytestmark = pytest.mark.slow
 
 APPEND = """
 import resource, sys

@@ -14,7 +14,7 @@ REQUESTS = 12
 
 
 def events_of(number):
-    """A request has no patient, one or two that get risks. No two patients have the same white count."""
+    """A request has up to two patients who get risks. No two patients have the same white count."""
     if number % 4 == 3:
         return [event(f"untested-{number}", wbc=5)]
     counts = {f"P{number}-{n}": 8.5 + number + n / 4 for n in range(1 + number % 2)}

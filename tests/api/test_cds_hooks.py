@@ -31,7 +31,7 @@ def call(url, prefetch, **fields):
 
 
 def cards(url, *labs, who=None, **fields):
-    """Those of the guideline's question, and those about the data."""
+    """Keep the cards of the guideline's question, and those about the data."""
     answer = call(url, {"patient": who or patient(), "labs": bundle(*labs, **fields)})
     return [card for card in answer.json()["cards"] if "IDSA" in card["summary"] or "uuid" not in card]
 
@@ -108,6 +108,7 @@ def test_a_bad_call_is_refused_without_echo(url):
     assert (answer.status_code, "Canary" in answer.text) == (422, False)
 
 
+@pytest.mark.slow
 def test_the_streams_risks_join_those_of_the_prefetch(pipeline, tmp_path):
     pipeline.worker()
     pipeline.send([json.dumps(bundle(patient(), STOOL, HIGH)).encode()])
@@ -119,6 +120,7 @@ def test_the_streams_risks_join_those_of_the_prefetch(pipeline, tmp_path):
         assert outcomes(url, who=patient("B9")) == []
 
 
+@pytest.mark.slow
 def test_a_doubt_on_either_side_outweighs_the_others_reassurance(pipeline, tmp_path):
     unmapped = lab(WBC, 38, id="local") | {"code": {"text": "Leucocytes, manual"}}
     pipeline.worker()

@@ -14,6 +14,8 @@ from cdrisk.contracts.settings import Settings
 from tests.services import Process
 from tests.support import event, json_lines, run_cdrisk
 
+pytestmark = pytest.mark.slow
+
 KEY = "made-up-key-0123456789"
 SIGNER = ec.generate_private_key(ec.SECP256R1())
 BODY = {"events": [event(cdiff_naat="positive", wbc=20)]}

@@ -1,4 +1,4 @@
-"""A real server under default limits: what a request may cost, and what a connection may hold."""
+"""A real server with the default limits bounds what a request may cost, and what a connection may hold."""
 
 import gzip
 import json
@@ -22,6 +22,8 @@ from cdrisk.formats.budget import allowance_for_size
 from tests.formats.tables.swollen import HEADER, ROW, gzipped_rows, one_string_everywhere
 from tests.services import Process
 from tests.support import event, json_lines, lacking, wait_for
+
+pytestmark = pytest.mark.slow
 
 SEVERE = event(cdiff_naat="positive", wbc=20)
 ONE = json.dumps(SEVERE).encode()

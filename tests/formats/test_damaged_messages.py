@@ -2,10 +2,13 @@
 
 import json
 
+import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from tests.formats.messages import NAAT, PID, bundle, decoded, message, obr, observation, obx, patient, spm
+
+pytestmark = pytest.mark.slow
 
 CANARY = "Canary"
 MESSAGES = [

@@ -1,4 +1,4 @@
-"""One made-up patient, in every format and by every route."""
+"""One made-up patient gets the same risks in every format and by every route."""
 
 import json
 from pathlib import Path
@@ -9,6 +9,8 @@ import pytest
 from tests.formats.messages import CREATININE, NAAT, decoded, message, obr, obx, oru
 from tests.services import Process
 from tests.support import event, json_lines, run_cdrisk, wait_for
+
+pytestmark = pytest.mark.slow
 
 EXAMPLES = Path(__file__).parents[2] / "examples/hospital"
 SITE = EXAMPLES / "site.toml"
@@ -37,7 +39,7 @@ FORMATS = {"json": JSON, "hl7": HL7, "fhir.json": FHIR, "csv": CSV}
 
 
 def essence(risks):
-    """Each question's last risk, without what names the events."""
+    """Keep each question's last risk, without the fields that name events."""
     return {
         risk["question"]: risk | {"risk_id": None, "basis": [item | {"event_id": None} for item in risk["basis"]]}
         for risk in risks

@@ -10,6 +10,8 @@ from cdrisk.contracts.errors import Reason
 from tests.formats.messages import NAAT, decoded, obr, obx, oru, updates
 from tests.support import json_lines, run_cdrisk
 
+pytestmark = pytest.mark.slow
+
 SITE = {"timezone": "UTC", "accept_test_traffic": True}
 FACTORS = {"{cells}/uL": Fraction(1, 1000), "UMOLL": 1 / Fraction("88.4")}
 STATUSES = {"F": "final", "final": "final", "A": "corrected", "W": "cancelled"}
@@ -89,7 +91,6 @@ def test_no_sample_of_any_kind_crashes_the_command_line(samples):
     paths = sorted(path for path in samples.rglob("*") if path.is_file())
     done = run_cdrisk("decode", "--timezone", "UTC", *paths, check=False, env={"CDRISK_ACCEPT_TEST_TRAFFIC": "true"})
     assert done.returncode == 1
-    print("SHARE", len(done.stdout.splitlines()), len(paths), done.stdout[:300])
     assert len(done.stdout.splitlines()) > len(paths)
 
 
@@ -103,7 +104,7 @@ def test_the_public_merges_are_read(samples):
 
 @pytest.fixture
 def wrong_patient(samples):
-    """A made-up positive stool test, then NIST's rejected specimen, high count and retraction."""
+    """A made-up positive stool test comes before NIST's rejected specimen, high count and retraction."""
     stool = oru(obx(NAAT, "Detected", kind="ST"), pid=NIST_PATIENT, order=obr("STOOL", "201509251000"))
     names = ("nist_LRI_1.2_1.1*", "nist_LRI_2.1_1.1*", "nist_LRI_2.1_2.1*")
     nist = [next(samples.glob(f"hl7v2/{name}")).read_bytes() for name in names]

@@ -137,6 +137,7 @@ junk = st.recursive(
 FIELDS = [*event(wbc=1), "status", "reported_at", "birth_date", "profile", "spectrum", "merged_into", "specimen_id"]
 
 
+@pytest.mark.slow
 @given(st.dictionaries(st.sampled_from(FIELDS), junk, max_size=3))
 def test_any_event_is_charted_or_refused_and_what_is_charted_survives_the_topic(was_read, changes):
     decoded = decode_event(event(wbc=9) | changes)
@@ -146,6 +147,7 @@ def test_any_event_is_charted_or_refused_and_what_is_charted_survives_the_topic(
         assert msgspec.json.decode(msgspec.json.encode(update), type=ChartUpdate) == update
 
 
+@pytest.mark.slow
 @given(st.binary(max_size=60), st.from_regex(rb"[0-9a-z ]{1,3}", fullmatch=True), st.integers(0, len(GOOD)))
 def test_any_bytes_have_an_outcome(was_read, noise, typo, position):
     for data in (noise, GOOD[:position] + noise + GOOD[position + 3 :], GOOD[:position] + typo + GOOD[position:]):

@@ -1,4 +1,4 @@
-"""What only all of a request or command shows: who a reference means, and whether pages are missing."""
+"""Only the whole of a request or command shows who a reference means, and whether pages are missing."""
 
 import json
 

@@ -46,6 +46,7 @@ def segments(risk, name):
     return [line.split("|") for line in hl7v2.write_risk(risk).decode().split("\r") if line.startswith(name)]
 
 
+@pytest.mark.slow
 def test_hapis_validators_pass_our_output_and_fail_damaged_copies(cases, tmp_path):
     java, _ = program("java"), program("mvn")
     files = {"bundle.json": fhir.write_risks(cases.values()), "empty.json": fhir.write_risks([])}

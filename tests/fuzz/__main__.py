@@ -1,4 +1,4 @@
-"""Fuzzes the readers, one after another: every input must end as read or as refused."""
+"""Fuzz the readers, one after another. Every input must end as read or as refused."""
 
 import sys
 from hashlib import blake2b
@@ -13,9 +13,9 @@ from tests.fuzz.target import Input, check
 
 @click.command(help=__doc__)
 @click.argument("readers", nargs=-1, type=click.Choice(list(READERS)))
-@click.option("--seconds", default=180.0, help="For each reader.")
+@click.option("--seconds", default=180.0, help="Each reader gets this long.")
 @click.option("--seed", default=0)
-@click.option("--out", type=Path, default=ROOT / ".cache/fuzz", help="Where the inputs that fail are kept.")
+@click.option("--out", type=Path, default=ROOT / ".cache/fuzz", help="Inputs that fail are kept here.")
 @click.option("--replay", type=click.Path(exists=True, path_type=Path), help="Run only this kept input.")
 def main(readers, seconds, seed, out, replay):
     if replay:

@@ -1,4 +1,4 @@
-"""The loop: change an input, run it, and keep it if it took a step in `formats` that none took before."""
+"""The fuzzer changes an input, runs it, and keeps it if it took a step in `formats` that none took before."""
 
 import signal
 import sys
@@ -27,12 +27,12 @@ class TooSlow(BaseException):
 class Run:
     executions: int = 0
     read: int = 0
-    """How many inputs gave an update."""
+    """This many inputs gave an update."""
     arcs: set = field(default_factory=set)
     seed_arcs: int = 0
     corpus: list = field(default_factory=list)
     findings: dict = field(default_factory=dict)
-    """The shortest input, and its traceback, for each kind of failure."""
+    """This holds the shortest input, and its traceback, for each kind of failure."""
 
     def execute(self, given):
         arcs = set()
@@ -49,7 +49,7 @@ class Run:
             self.corpus.append(given)
 
     def lines(self, reader):
-        """How many of the lines in the reader's functions were run, and how many there are."""
+        """Count the lines of the reader's functions that were run, and all of their lines."""
         paths = (FORMATS / READERS[reader][1]).glob("*.py")
         every = {line for path in paths for line in _lines_of(compile(path.read_bytes(), str(path), "exec"))}
         return len(every & {(file, line) for file, _, line in self.arcs}), len(every)

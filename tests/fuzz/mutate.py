@@ -1,4 +1,4 @@
-"""Small random changes to an input. Containers are opened and packed again, so that their checksums hold."""
+"""This makes small random changes to an input. Containers are opened and packed again, so that their checksums hold."""
 
 import gzip
 import io
@@ -37,7 +37,7 @@ _DAMAGED = (BadZipFile, EOFError, OSError, OverflowError, RuntimeError, ValueErr
 
 
 def members_of(data):
-    """Empty unless this is a sound zip."""
+    """The result is empty unless this is a sound zip."""
     with suppress(*_DAMAGED):
         if data.startswith(b"PK"):
             with ZipFile(io.BytesIO(data)) as archive:
@@ -138,7 +138,7 @@ class Mutator:
         return data[:start] + new + data[end:]
 
     def _part(self, data):
-        """Drops or repeats a line, an element or a mark."""
+        """Drop or repeat a line, an element or a mark."""
         start, end = self._span(_PARTS + _TOKENS[:1], data)
         times = self._random.choices((0, 2, 3, 70, 5000), (80, 60, 20, 10, 1))[0]
         return data[:start] + data[start:end] * min(times, LARGEST // (end - start + 1)) + data[end:]
@@ -154,7 +154,7 @@ class Mutator:
         return data[:at] + unit * (LARGEST // 3) + self._random.choice((b"", b"x")) + data[at:]
 
     def _column(self, data):
-        """Drops or repeats one field of every line."""
+        """Drop or repeat one field of every line."""
         mark = max((b",", b"\t", b";", b"|"), key=data.count)
         rows = [line.split(mark) for line in data.splitlines()]
         column, times = self._random.randrange(len(self._random.choice(rows or [[b""]]))), self._random.choice((0, 2))

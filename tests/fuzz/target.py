@@ -1,4 +1,4 @@
-"""What is done with each input, and what must hold afterwards."""
+"""This module reads and scores one input, and checks what must hold afterwards."""
 
 import io
 import warnings
@@ -50,7 +50,7 @@ def questions():
 
 
 def check(given):
-    """Gives what was decoded. Whatever this raises is a finding."""
+    """Return what was decoded. Whatever this raises is a finding."""
     now = datetime.now(UTC)
     # A warning goes to stderr, among the logs, and a library's may quote the input.
     with warnings.catch_warnings(record=True) as warned, redirect_stdout(io.StringIO()) as printed:

@@ -1,4 +1,4 @@
-"""What the fuzzer found, and other inputs of the same kinds. `check` fails on any warning or printed text."""
+"""The fuzzer found these inputs, or others of the same kinds. `check` fails on any warning or printed text."""
 
 import json
 import time

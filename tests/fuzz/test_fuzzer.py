@@ -14,6 +14,8 @@ from tests.fuzz.mutate import Mutator, zip_of
 from tests.fuzz.seeds import READERS, hl7, seeds_of, words_of
 from tests.fuzz.target import Input, check
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("reader", READERS)
 def test_most_seeds_are_read(reader):
@@ -70,4 +72,4 @@ def test_changes_reach_the_numbers_within_containers():
         changed = [mutator.mutate(packed) for _ in range(100)]
         updates = [update for data in changed for update in check(Input(data)).updates]
         spectra = [one.spectrum for update in updates for one in update.observations if one.spectrum]
-        assert any(spectrum.intensity != COUNTS.tolist() for spectrum in spectra)
+        assert any(spectrum.intensity.tolist() != COUNTS.tolist() for spectrum in spectra)

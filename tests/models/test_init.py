@@ -1,4 +1,4 @@
-"""`cdrisk models init` on a registry that an earlier release made."""
+"""These tests run `cdrisk models init` on a registry that an earlier release made."""
 
 import shlex
 import shutil

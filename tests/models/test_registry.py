@@ -27,6 +27,7 @@ def test_publishing_never_changes_a_version_or_what_serves(registry):
     assert (registry.files("toy", "1"), registry.active("toy")) == (first, "1")
 
 
+@pytest.mark.slow
 def test_promotion_and_rollback_change_the_answer(registry, tmp_path):
     events = write_events(tmp_path / "events.jsonl", [event(cdiff_naat="positive", wbc=10)])
 
@@ -58,6 +59,7 @@ def test_a_damaged_model_is_refused_by_name(registry, damage):
     assert registry.active("toy") == "1"
 
 
+@pytest.mark.slow
 def test_verify_names_the_damaged_version_and_fails(registry):
     (registry.root / "toy" / "2" / "model.onnx").write_bytes(b"")
     done = run_cdrisk("models", "verify", "--registry", registry.root, check=False)
@@ -82,6 +84,7 @@ def test_a_model_that_misses_its_golden_rows_is_refused(registry):
         publish_toy(registry, "toy", [WBC], [0.01], golden=[{"features": [1], "scores": [0.0101]}])
 
 
+@pytest.mark.slow
 def test_a_synthetic_model_cannot_be_promoted_nor_served_through_a_forged_pointer(registry, tmp_path):
     publish_toy(registry, "made-up", [WBC], [0.01], evidence="synthetic", promote=False)
     with pytest.raises(CdriskError, match="synthetic"):

@@ -4,7 +4,7 @@ from hashlib import sha256
 
 from cdrisk.models.registry import DIGESTS, SHIPPED, Registry
 
-# The digest of each version's own list of digests.
+# This has the digest of each version's own list of digests.
 RELEASED = {
     "bacterial-vs-dengue/1": "aa1fe80ef66e7442b77b2230c70c6e6736a63a0112f6fd509de1973c210fcf03",
     "cdi-diagnosis-formula/1": "399ec395987f9bb8c50cad72b2096af336799acb25ee0c1301bdcd228e2de3df",

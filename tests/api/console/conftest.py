@@ -23,7 +23,7 @@ def server(tmp_path_factory):
 
 @pytest.fixture
 def visit(browser):
-    """Opens a page. The test fails on a script error, a breach of the content policy, or a request elsewhere."""
+    """This opens a page. The test fails on a script error, a breach of the content policy, or a request elsewhere."""
     faults = []
 
     def open_page(url, fragment="", **options):

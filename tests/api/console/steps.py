@@ -1,4 +1,4 @@
-"""What a person does in the console, and sees. All patients here are made up."""
+"""These are the steps that a person takes in the console. All patients here are made up."""
 
 import json
 from datetime import UTC, datetime
@@ -13,7 +13,7 @@ NARROW = {"width": 320, "height": 700}
 
 
 def recent(patient, **fields):
-    """An event of yesterday, whose risks have not expired."""
+    """Make an event of yesterday, whose risks have not expired."""
     return event(patient, day=(datetime.now(UTC) - DAY_0).days - 1, **fields)
 
 
@@ -58,7 +58,7 @@ def opened(row):
 
 
 def assert_accessible(page):
-    """By axe-core's rules, and without sideways scrolling."""
+    """The page must pass axe-core's rules, and must not scroll sideways."""
     report = Axe().run(page)
     assert not report.violations_count, report.generate_report()
     assert page.evaluate("() => document.documentElement.scrollWidth <= document.documentElement.clientWidth")

@@ -2,10 +2,13 @@ import re
 import socket
 
 import httpx
+import pytest
 from playwright.sync_api import expect
 
 from tests.api.console.steps import MARKUP, NARROW, assert_accessible, field, opened, recent, risk
 from tests.services import Process
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_board_follows_the_stream_without_disturbing_its_reader(visit, pipeline, tmp_path):

@@ -12,6 +12,8 @@ from tests.formats.spectra.made_up import bruker, columns, written, zipped
 from tests.services import Process
 from tests.support import json_lines, run_cdrisk
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def page(visit, server):
@@ -19,7 +21,7 @@ def page(visit, server):
 
 
 def drop(page, *paths):
-    """As from a file manager: a DataTransfer made by a script cannot hold a folder."""
+    """Drop as a file manager does, because a DataTransfer made by a script cannot hold a folder."""
     box, devtools = page.get_by_text("Drop files").bounding_box(), page.context.new_cdp_session(page)
     data = {"items": [], "files": [str(path) for path in paths], "dragOperationsMask": 1}
     for step in ("dragEnter", "dragOver", "drop"):
@@ -82,7 +84,7 @@ def test_a_spectrum_is_drawn_with_its_markers(visit, server):
 
 @pytest.mark.parametrize("way", ["dropped", "chosen", "zipped"])
 def test_a_bruker_folder_gives_what_the_command_line_gives(page, tmp_path, way):
-    # More samples than a browser lists of a folder at once.
+    # A browser lists fewer entries of a folder at once.
     files = {name: data for n in range(105) for name, data in bruker(f"cepa-ñ{n}/0_A1/1/1SLin").items()}
     folder = written(tmp_path / "plate", files)
     (tmp_path / "plate.zip").write_bytes(zipped(files))

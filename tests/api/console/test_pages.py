@@ -8,6 +8,8 @@ from cdrisk.models.registry import Registry
 from tests.api.console.steps import NARROW, assert_accessible, enter, field, risk, score
 from tests.services import Process
 
+pytestmark = pytest.mark.slow
+
 KEY = "made-up-key-for-the-console"
 
 

@@ -5,6 +5,8 @@ from playwright.sync_api import expect
 
 from tests.api.console.steps import MARKUP, NARROW, assert_accessible, enter, field, opened, risk, score
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def page(visit, server):

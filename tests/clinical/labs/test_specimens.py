@@ -58,7 +58,7 @@ SITE = {"codes": {"CREA": "creatinine"}}
 
 
 def of_specimens(kinds, code="CREA", title="Creatinine"):
-    """One creatinine under an order, and under a report, with a specimen of each kind."""
+    """Put one creatinine under an order, and under a report, with a specimen of each kind."""
     message = oru(obx(f"{code}^{title}", "20", "mg/dL"), *(spm(f"S{n}", kind) for n, kind in enumerate(kinds)))
     report = {
         "resourceType": "DiagnosticReport",

@@ -142,6 +142,7 @@ def test_a_manual_count_beside_an_automated_one_is_no_conflict():
     assert [risk.label for risk in risks(MILD, oru(obx("804-5", "8.4", "K/uL")))] == ["non-severe"]
 
 
+@pytest.mark.slow
 def test_the_known_codes_can_be_listed():
     listed = json_lines(run_cdrisk("codes", "--json", env={"CDRISK_CODES": json.dumps({"LEU": "wbc"})}).stdout)
     analytes = {row["code"]: row["analyte"] for row in listed}

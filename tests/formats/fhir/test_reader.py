@@ -232,7 +232,7 @@ def test_outlandish_depth_and_repetition_are_refused():
     assert reasons(b'{"resourceType": "Bundle", "entry": [%b, %b]}' % (deep, deep)) in (
         ["too_deep"],
         [],
-    )  # By Python version.
+    )  # It depends on the Python version.
     assert reasons(observation(component=[{}] * 1001)) == ["too_large"]
 
 

@@ -194,7 +194,8 @@ def test_an_abstention_that_comes_back_on_the_feed_is_no_cancellation_of_ours():
     st.integers(0, 8),
 )
 def test_in_any_order_of_segments_a_result_is_accounted_for(was_read, kind, segments, place):
-    outcome = decoded(message(*segments[:place], LOCAL, *segments[place:], kind=kind), **SITE)
+    timed = obx("CREA^Creatinine^L", "2", "mg/dL", time=TIME)
+    outcome = decoded(message(PID, *segments[:place], timed, *segments[place:], kind=kind), **SITE)
     charted = [one.analyte for update in outcome.updates for one in update.observations]
     was_read.append("creatinine" in charted and not outcome.refusals)
     assert "creatinine" in charted or outcome.refusals or "not blood" in [one.code for one in outcome.passed_over]

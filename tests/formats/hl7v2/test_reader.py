@@ -3,7 +3,7 @@ from datetime import UTC, date, datetime
 
 import pytest
 
-from bench.hl7_feed import hl7_feed
+from bench.hl7_feed import CHARTED_ORDERS, hl7_feed
 from cdrisk.formats.source import PassedOver
 from tests.formats.messages import (
     CREATININE,
@@ -289,9 +289,19 @@ def test_other_types_of_message_are_passed_over_even_with_results():
 
 
 def test_the_benchmarks_feed_is_sound_and_mostly_of_no_use():
-    outcomes = [decoded(record) for record in hl7_feed(500)]
+    records = list(hl7_feed(500))
+    outcomes = list(map(decoded, records))
     assert not any(outcome.refusals for outcome in outcomes)
-    assert 75 < sum(bool(outcome.updates) for outcome in outcomes) < 150
+    is_charted = [any(order in record for order in CHARTED_ORDERS) for record in records]
+    assert [bool(outcome.updates) for outcome in outcomes] == is_charted
+    assert 0.2 < sum(is_charted) / len(records) < 0.4
+
+
+def test_every_result_of_no_use_is_counted_as_passed_over():
+    sodium, smear = obx("2951-2^Sodium^LN", "140", "mmol/L"), obx("SM^Smear^L", "normal", kind="ST")
+    outcome = decoded(oru(sodium, obx(), smear, sodium) + oru(sodium))
+    assert [one.code for one in outcome.passed_over] == ["2951-2", "L|SM", "2951-2", "2951-2"]
+    assert len(outcome.updates) == 1
 
 
 def test_a_message_with_too_many_results_is_refused():

@@ -1,4 +1,4 @@
-"""Made-up instrument files, written without any of the code under test."""
+"""This module makes up instrument files, without any of the code under test."""
 
 import zlib
 from base64 import b64encode
@@ -69,7 +69,7 @@ def mzxml(precision=32, packed=False):
 
 
 def decoded(given, name="upload", sheet=None, together=frozenset()):
-    """Of bytes or of a path."""
+    """Decode bytes or a path."""
     context = Context(Site(), sheet)
     items = read(Source(given, name), context) if isinstance(given, bytes) else read_path(given, context, together)
     return decode(items, context, datetime.now(UTC))

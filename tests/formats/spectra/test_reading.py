@@ -200,6 +200,7 @@ def test_other_readers_files_are_left_to_them(data):
     assert not recognises(Source(data, "file"))
 
 
+@pytest.mark.slow
 @settings(max_examples=400)
 @given(
     st.sampled_from([*SAME_SPECTRUM.values(), zipped(bruker(), 0)]),
@@ -216,6 +217,7 @@ def test_a_damaged_file_is_read_or_refused_and_nothing_else(was_read, data, edit
     assert all(len(one.mz) == len(one.intensity) for one in spectra)
 
 
+@pytest.mark.slow
 @settings(max_examples=200)
 @given(st.sampled_from(["TD", "DELAY", "DW", "ML1", "ML2", "ML3"]), st.floats() | st.text("-+.,e0123456789"))
 def test_any_calibration_gives_rising_masses_or_a_refusal(was_read, key, value):
@@ -260,12 +262,13 @@ def test_two_copies_of_a_zip_hold_one_sample(tmp_path):
 @pytest.mark.parametrize("given", [["A", "B"], ["A/1.txt", "B"]])
 def test_files_of_one_name_stay_apart_when_their_folders_are_given(tmp_path, monkeypatch, given):
     monkeypatch.chdir(written(tmp_path, dict.fromkeys(["A/1.txt", "B/1.txt", "B/2.txt"], columns())))
-    files._homes_of_given.cache_clear()
+    files._folder_counts_of_given.cache_clear()
     paths = list(map(Path, given))
     sources = [Source(b"" if path.is_dir() else path.read_bytes(), path.name, path, frozenset(paths)) for path in paths]
     assert [raw.names[0] for source in sources for raw in files.spectra_in(source)] == ["A/1", "B/1", "2"]
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(st.lists(st.from_regex(r"-?(0|[1-9][0-9]{0,24})(\.[0-9]{1,24})?([eE][-+]?[0-9]{1,2})?", fullmatch=True)))
 def test_text_gives_the_nearest_float_to_each_number(counts):
