@@ -8,6 +8,8 @@ from tests.formats.messages import CREATININE, NAAT, WBC, bundle, observation, p
 from tests.services import Process
 from tests.support import wait_for
 
+pytestmark = pytest.mark.slow
+
 NEXT_PAGE = [{"relation": "next", "url": "https://ehr.example/page-2"}]
 
 
@@ -108,7 +110,6 @@ def test_a_bad_call_is_refused_without_echo(url):
     assert (answer.status_code, "Canary" in answer.text) == (422, False)
 
 
-@pytest.mark.slow
 def test_the_streams_risks_join_those_of_the_prefetch(pipeline, tmp_path):
     pipeline.worker()
     pipeline.send([json.dumps(bundle(patient(), STOOL, HIGH)).encode()])
@@ -120,7 +121,6 @@ def test_the_streams_risks_join_those_of_the_prefetch(pipeline, tmp_path):
         assert outcomes(url, who=patient("B9")) == []
 
 
-@pytest.mark.slow
 def test_a_doubt_on_either_side_outweighs_the_others_reassurance(pipeline, tmp_path):
     unmapped = lab(WBC, 38, id="local") | {"code": {"text": "Leucocytes, manual"}}
     pipeline.worker()

@@ -14,6 +14,8 @@ from tests.services import Process
 from tests.support import event, wait_for
 from tests.toy_models import WBC, publish_toy
 
+pytestmark = pytest.mark.slow
+
 SEVERE = event(cdiff_naat="positive", wbc=20)
 UNKNOWN_UNIT = event("P2", results=[{"analyte": "wbc", "value": 9, "unit": "ells"}])
 
@@ -108,7 +110,6 @@ def test_stalled_bodies_take_nobodys_place(server, client):
         connection.close()
 
 
-@pytest.mark.slow
 def test_several_processes_report_one_set_of_metrics_and_all_follow_a_promotion(tmp_path):
     registry = Registry(tmp_path / "registry")
     publish_toy(registry, "toy", [WBC], [0.01])
@@ -133,7 +134,6 @@ def test_several_processes_report_one_set_of_metrics_and_all_follow_a_promotion(
             assert (server.metric("cdrisk_risks_total"), server.metric("cdrisk_model_active", version="1")) == (100, 0)
 
 
-@pytest.mark.slow
 def test_schemathesis_finds_no_server_error_and_no_breach_of_the_schema(tmp_path):
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
     with Process(tmp_path, "serve", timezone="UTC") as server:

@@ -7,6 +7,8 @@ from tests.formats.spectra.made_up import COUNTS, MZ, bruker, columns, zipped
 from tests.services import Process
 from tests.support import event
 
+pytestmark = pytest.mark.slow
+
 ONE, OTHER = columns(), columns(counts=COUNTS + 1)
 SHEET = b"sample_id,patient_id,collected_at\n1,P1,2026-03-01T08:00:00Z\n"
 

@@ -49,6 +49,7 @@ def test_whole_input_is_not_refused():
         assert decoded(record).refusals == []
 
 
+@pytest.mark.slow
 def test_a_missing_page_withholds_every_patients_reassurance_and_no_alert(tmp_path):
     first = bundle(*MILD, total=4, link=links(self="1", next="2"))
     last = bundle(observation(value=9, id="w2"), total=4, link=links(self="2", previous="1"))
@@ -58,6 +59,7 @@ def test_a_missing_page_withholds_every_patients_reassurance_and_no_alert(tmp_pa
 
 
 @pytest.mark.parametrize("env", [{}, {"CDRISK_PREFERRED_AUTHORITIES": '["1.2.3"]'}])
+@pytest.mark.slow
 def test_a_bare_reference_joins_the_patient_that_another_file_shows(tmp_path, env):
     high = observation(value=30, id="w2")
     assert command(tmp_path, high, bundle(patient(), *MILD), env=env) == ([("A123", "severe")], 0)
