@@ -1,4 +1,4 @@
-"""Each shipped model through `cdrisk score`, on made-up patients."""
+"""Each shipped model scores made-up patients through `cdrisk score`."""
 
 import numpy as np
 import pytest
@@ -7,8 +7,8 @@ from click.testing import CliRunner
 from cdrisk.cli.main import cdrisk
 from cdrisk.clinical.wording.phrases import analyte_title
 from cdrisk.models.registry import CARD, GRAPH, Registry
-from cdrisk.training.shipped import ACTIVE, INACTIVE
 from tests.support import event, json_lines, write_events
+from tools.shipped_models import ACTIVE, INACTIVE
 
 REGISTRY = Registry()
 LAB_MODELS = ["cdi-severity-formula", "cdi-severity-fused"]

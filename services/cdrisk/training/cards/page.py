@@ -1,4 +1,4 @@
-"""A report as one HTML file. All text is escaped."""
+"""This renders blocks as one HTML file, and escapes all text."""
 
 from base64 import b64encode
 from collections.abc import Iterable
@@ -10,7 +10,7 @@ from typing import NamedTuple
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from cdrisk.training.learner import Exhibit
+from cdrisk.training.base.card_table import CardTable, cell_text
 
 
 class Heading(NamedTuple):
@@ -31,7 +31,7 @@ class Plot(NamedTuple):
     alt: str
 
 
-Block = Heading | Text | Bullets | Plot | Exhibit
+Block = Heading | Text | Bullets | Plot | CardTable
 
 
 def page(title: str, subtitle: str, blocks: Iterable[Block]) -> bytes:
@@ -46,12 +46,6 @@ def page(title: str, subtitle: str, blocks: Iterable[Block]) -> bytes:
     ).encode()
 
 
-def cell_text(cell: str | float) -> str:
-    if isinstance(cell, str | int):
-        return str(cell)
-    return f"{cell:.3f}" if 0.01 <= abs(cell) < 10 else f"{cell:.4g}" if abs(cell) >= 10 else f"{cell:.2g}"
-
-
 def _html(block: Block) -> str:
     match block:
         case Heading(text):
@@ -62,7 +56,7 @@ def _html(block: Block) -> str:
             return "<ul>" + "".join(f"<li>{escape(item)}</li>" for item in items) + "</ul>"
         case Plot(figure, alt):
             return f'<img alt="{escape(alt)}" src="data:image/svg+xml;base64,{_svg(figure)}">'
-        case Exhibit(title, header, rows, note):
+        case CardTable(title, header, rows, note):
             head = "".join(f"<th>{escape(name)}</th>" for name in header)
             body = "\n".join("<tr>" + "".join(f"<td>{escape(cell_text(cell))}</td>" for cell in row) for row in rows)
             table = f'<div class="table"><table><tr>{head}\n{body}</table></div>'
@@ -71,7 +65,7 @@ def _html(block: Block) -> str:
 
 def _svg(figure: Figure) -> str:
     written = BytesIO()
-    # The same figure gives the same bytes.
+    # A fixed salt makes the same figure give the same bytes.
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "cdrisk"}):
         figure.savefig(written, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
     return b64encode(written.getvalue()).decode()

@@ -1,4 +1,4 @@
-"""hiPCA (Zhu et al., Microbiome 2023): how far a profile lies from those of healthy people.
+"""hiPCA (Zhu et al., Microbiome 2023) measures how far a profile lies from those of healthy people.
 
 Principal components are fitted to the healthy, on the species that are higher in the others. T² is the
 distance within those components and Q what they leave unexplained. The score combines the two.
@@ -10,11 +10,12 @@ from scipy.stats import chi2, ks_2samp
 
 from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import CdriskError
-from cdrisk.training.arrays import Ints
-from cdrisk.training.graph import Value
-from cdrisk.training.learner import Exhibit, Fitted, Learner
-from cdrisk.training.modelling.fitting import Narrowed
-from cdrisk.training.table import Table
+from cdrisk.training.base.arrays import Ints
+from cdrisk.training.base.card_table import CardTable
+from cdrisk.training.base.dataset import Dataset
+from cdrisk.training.base.graph import Value
+from cdrisk.training.fitting.narrowed import Narrowed
+from cdrisk.training.learner import Fitted, Learner
 
 
 def _transformed(shares: Floats) -> Floats:
@@ -36,7 +37,7 @@ class Index(Fitted):
             raise CdriskError("hipca has too few species or healthy samples to leave a residual. Lower `variance`.")
         loadings = vectors[:, :kept]
         self._within, self._outside = loadings / values[:kept] @ loadings.T, np.eye(len(values)) - loadings @ loadings.T
-        # The limits of statistical process monitoring: Q's is Box's approximation.
+        # These limits come from statistical process monitoring. The limit of Q is Box's approximation.
         t2_limit = chi2.ppf(confidence, kept)
         q_limit = rest_squared / rest * chi2.ppf(confidence, rest**2 / rest_squared)
         mean, half_variance = kept / t2_limit + rest / q_limit, kept / t2_limit**2 + rest_squared / q_limit**2
@@ -64,12 +65,12 @@ class Index(Fitted):
         pull = z @ self._combined
         return (pull * z).sum(), pull * pull / np.diag(self._combined)
 
-    def exhibits(self) -> list[Exhibit]:
-        return [Exhibit("The healthy subspace", ["Fact", "Value"], self._facts)]
+    def card_tables(self) -> list[CardTable]:
+        return [CardTable("The healthy subspace", ["Fact", "Value"], self._facts)]
 
 
 def candidates(x: Floats) -> Ints:
-    """The species that reach 0.001% in at least 1% of the samples."""
+    """It keeps the species that reach 0.001% in at least 1% of the samples."""
     return np.flatnonzero((x >= 1e-5).mean(axis=0) >= 0.01)
 
 
@@ -78,16 +79,16 @@ class HiPca(Learner):
     variance: float = Field(default=0.9, gt=0, lt=1)
     confidence: float = Field(default=0.9, gt=0, lt=1)
 
-    def fit(self, table: Table, seed: int) -> Narrowed:
-        if not table.is_binary or any(feature.scale != "share" for feature in table.features):
+    def fit(self, dataset: Dataset, seed: int) -> Narrowed:
+        if not dataset.is_binary or any(feature.scale != "share" for feature in dataset.features):
             raise CdriskError("hipca takes a profile alone, and two classes: the healthy and the others.")
-        common, healthy = candidates(table.x), table.y == 0
-        x = table.x[:, common]
+        common, healthy = candidates(dataset.x), dataset.y == 0
+        x = dataset.x[:, common]
         higher = common[ks_2samp(x[healthy], x[~healthy], "greater", "asymp", axis=0).pvalue <= self.p_value]
         if len(higher) < 3:
             raise CdriskError("Fewer than 3 taxa are higher in the adverse class. Raise hipca's `p_value`.")
-        index = Index(table.x[healthy][:, higher], self.variance, self.confidence)
-        return Narrowed(index, higher, len(table.features))
+        index = Index(dataset.x[healthy][:, higher], self.variance, self.confidence)
+        return Narrowed(index, higher, len(dataset.features))
 
 
 LEARNER = HiPca

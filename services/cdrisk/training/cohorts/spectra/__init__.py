@@ -1,0 +1,1 @@
+"""Only training does these things with spectra."""

@@ -1,1 +1,0 @@
-"""What is fitted around a learner, on training rows alone: selection, calibration and the decision."""

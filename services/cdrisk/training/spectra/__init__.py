@@ -1,1 +1,0 @@
-"""What training alone does with spectra."""
