@@ -14,6 +14,8 @@ from tests.services import Process
 from tests.support import event, wait_for
 from tests.toy_models import WBC, publish_toy
 
+pytestmark = pytest.mark.slow
+
 SEVERE = event(cdiff_naat="positive", wbc=20)
 UNKNOWN_UNIT = event("P2", results=[{"analyte": "wbc", "value": 9, "unit": "ells"}])
 

@@ -1,4 +1,4 @@
-"""What the fuzzer found, and other inputs of the same kinds. `check` fails on any warning or printed text."""
+"""The fuzzer found these inputs, or others of the same kinds. `check` fails on any warning or printed text."""
 
 import json
 import time
@@ -6,7 +6,7 @@ import time
 import pytest
 
 from cdrisk.contracts.errors import Reason
-from tests.formats.hospital.messages import NAAT, obx, oru
+from tests.formats.messages import NAAT, obx, oru
 from tests.formats.tables.reading import workbook
 from tests.formats.tables.test_profiles import BIOM
 from tests.fuzz.mutate import members_of, zip_of

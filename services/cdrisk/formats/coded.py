@@ -1,7 +1,9 @@
-"""What HL7 v2 and FHIR have in common: coded tests on coded specimens."""
+"""HL7 v2 and FHIR both report coded tests on coded specimens, and this module reads those for both."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from datetime import datetime
+from functools import lru_cache
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -13,7 +15,7 @@ from cdrisk.clinical.labs.specimens import is_blood_code, is_other_material, nam
 from cdrisk.clinical.labs.suspects import is_of_other_specimen, may_be_a_result, name_under
 from cdrisk.contracts import limits
 from cdrisk.contracts.errors import Doubt, Reason, Refusal, Refused
-from cdrisk.contracts.events import LabEvent, Result, Status
+from cdrisk.contracts.events import Result, Status, validate_event
 from cdrisk.formats.native import refusal_of
 from cdrisk.formats.source import Found, Items, PassedOver
 
@@ -35,11 +37,11 @@ class Test(NamedTuple):
     analyte: str
     code: str
     unmapped_name: str | None = None
-    """Set where the code is not mapped, and `analyte` is only what the test may be."""
+    """This is set if the code is not mapped. `analyte` is then only what the test may be."""
 
 
 class DoubtCause(NamedTuple):
-    """Why a reader puts a result in doubt. The message follows the analyte's name."""
+    """This says why a reader puts a result in doubt. The message follows the analyte's name."""
 
     doubt: Doubt
     reason: Reason
@@ -85,7 +87,7 @@ def test_of(
 def specimen_of(
     analyte: str, test: Sequence[Coding], specimens: Sequence[Sequence[Coding]], panel: Sequence[Coding]
 ) -> tuple[int | None, bool]:
-    """The first of an order's specimens that a result can be of, and whether that is in doubt. Raises Refused."""
+    """Find the first specimen that a result can be of, and say whether that is in doubt. It may raise Refused."""
     if len(specimens) > SPECIMENS_PER_ORDER:
         raise Refused(Reason.TOO_LARGE, f"an order or report has over {SPECIMENS_PER_ORDER} specimens")
     fitting = [n for n, specimen in enumerate(specimens) if not _is_wrong_specimen(analyte, test, specimen, panel)]
@@ -112,7 +114,7 @@ def _has_loinc(analyte: str, test: Sequence[Coding]) -> bool:
 def _is_wrong_specimen(
     analyte: str, test: Sequence[Coding], specimen: Sequence[Coding], panel: Sequence[Coding]
 ) -> bool:
-    """Whether a blood test's code was used for something else. A name can rule a result out, never in."""
+    """Say whether a blood test's code was used for another material. A name can only rule a result out."""
     if not _is_of_blood(analyte):
         return False
     # A local "WBC" is also a part of "Urinalysis". A serum code in a creatinine clearance is still serum.
@@ -133,10 +135,15 @@ def wrong_specimen(analyte: str) -> PassedOver:
 
 
 def measured(test: Test, value: str, spellings: Iterable[str], catalogue: Catalogue) -> Result:
-    """A unit comes as a code and as a text. Either will do, but two that disagree make an unknown one."""
-    units = [unit[:_UNIT_CHARACTERS] for unit in spellings if unit]
-    known = {factor: unit for unit in units if (factor := catalogue.factor(test.analyte, unit))}
-    return _result(test, value, " or ".join(list(known.values()) or units[:1]))
+    units = tuple([unit[:_UNIT_CHARACTERS] for unit in spellings if unit])
+    return _result(test, value, _agreed_unit(test.analyte, units, catalogue))
+
+
+@lru_cache(maxsize=1024)
+def _agreed_unit(analyte: str, units: tuple[str, ...], catalogue: Catalogue) -> str:
+    """A unit comes as a code and as a text. Either will do, but two that disagree make an unknown unit."""
+    known = {factor: unit for unit in units if (factor := catalogue.factor(analyte, unit))}
+    return " or ".join(list(known.values()) or units[:1])
 
 
 def answered(test: Test, texts: Iterable[str], catalogue: Catalogue) -> Result:
@@ -153,19 +160,26 @@ def _result(test: Test, value: str, unit: str | None = None) -> Result:
     return Result(analyte, value, unit, test.code, test.unmapped_name)
 
 
-def found(where: str, **fields: Any) -> Found | Refusal:
+def found(where: str, sent_at: datetime | None, fields: dict[str, Any]) -> Found | Refusal:
     try:
-        return Found(LabEvent(**fields), where)
+        return Found(validate_event(fields), where, sent_at=sent_at)
     except ValidationError as error:
         return refusal_of(error, where)
 
 
-def version_of(result: Result, status: Status | None, fault: DoubtCause | None, where: str, **fields: Any) -> Items:
-    """One version of a result. With a fault, it is refused and still charted, as a doubt."""
+def version_of(
+    result: Result,
+    status: Status | None,
+    cause: DoubtCause | None,
+    where: str,
+    sent_at: datetime | None,
+    fields: dict[str, Any],
+) -> Items:
+    """Yield one version of a result. A doubted one is refused, and is still charted with its doubt."""
     if status is None:
-        status, fault = "final", fault or _NO_STATUS
-    if fault and result.analyte:
-        yield Refusal(reason=fault.reason, message=f"{result.analyte} {fault.message}", where=where)
-        result = replace(result, value=None, doubt=fault.doubt)
+        status, cause = "final", cause or _NO_STATUS
+    if cause and result.analyte:
+        yield Refusal(reason=cause.reason, message=f"{result.analyte} {cause.message}", where=where)
+        result = replace(result, value=None, doubt=cause.doubt)
         status = "corrected" if status == "cancelled" else status
-    yield found(where, results=(result,), status=status, **fields)
+    yield found(where, sent_at, fields | {"results": (result,), "status": status})

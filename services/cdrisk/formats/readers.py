@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol, cast
@@ -111,5 +112,6 @@ def _reader_of(source: Source) -> Reader | None:
     return next((reader for reader in map(_module, READERS) if reader.recognises(source)), None)
 
 
+@cache
 def _module(name: str) -> Any:
     return import_module(f"cdrisk.formats.{name}")

@@ -1,4 +1,4 @@
-"""HL7 v2 messages: alone, in a batch, or in MLLP frames."""
+"""This module reads HL7 v2 messages, which may come alone, in a batch or in MLLP frames."""
 
 import re
 from hashlib import blake2b
@@ -6,16 +6,17 @@ from hashlib import blake2b
 from cdrisk.contracts.errors import Reason, Refusal, Refused
 from cdrisk.formats.coded import TEST_TRAFFIC
 from cdrisk.formats.hl7v2.patients import read_merges
-from cdrisk.formats.hl7v2.results import read_results, sift
+from cdrisk.formats.hl7v2.results import read_results
+from cdrisk.formats.hl7v2.selection import select_segments
 from cdrisk.formats.hl7v2.syntax import Message, is_short_batch, split_messages
 from cdrisk.formats.source import Context, Items, Page, PassedOver, Source
 
 _START = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:MSH|BHS|FHS)(?:\|\^|[^\w\s,;\"]{5})")
 # The last two hold results too, in layouts that are refused.
 _RESULTS = {"ORU", "OUL", "OPU", "ORF"}
-# A40, its forerunners, and the change of an id.
+# These are A40, its forerunners, and the change of an id.
 _MERGES = {"A40", "A18", "A30", "A34", "A36", "A39", "A46", "A47"}
-# Of HL7 table 0103: training, debugging, non-production and validation.
+# In HL7 table 0103, these mean training, debugging, non-production and validation.
 _NOT_PRODUCTION = {"T", "D", "N", "V"}
 
 
@@ -46,15 +47,15 @@ def _read_message(message: Message, where: str, context: Context) -> Items:
     if syntax.first(header[11]).upper() in _NOT_PRODUCTION and not context.site.accept_test_traffic:
         yield TEST_TRAFFIC
     elif kind in _RESULTS:
-        tests, others, cancels = sift(message, context)
-        yield from others
+        selection = select_segments(message, context)
+        yield from selection.passed_over
         # A message that is continued in another points to it in DSC-1, and that one points back in MSH-14.
         pointer = syntax.segment(message.lines[-1])[1].strip() if message.lines[-1].startswith("DSC") else ""
         if pointer or header[14]:
             yield Page(header[14].strip(), pointer, where=where)
-        if tests or cancels:
-            yield from read_results(message, tests, _event_id(message), where, context)
-        elif not others:
+        if selection.tests or selection.cancellations:
+            yield from read_results(message, selection, _event_id(message), where, context)
+        elif not selection.passed_over:
             yield PassedOver(kind, "a message with no results")
     elif kind == "ADT" and trigger in _MERGES:
         yield from read_merges(message, _event_id(message), where, context.site)

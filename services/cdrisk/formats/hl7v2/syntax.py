@@ -1,4 +1,4 @@
-"""Messages, segments and fields, split no further than they are read."""
+"""This module splits HL7 v2 into messages, segments and fields. A segment is split only when it is read."""
 
 import re
 from collections.abc import Iterator
@@ -11,11 +11,13 @@ from cdrisk.formats.coded import Coding
 from cdrisk.formats.json_text import BOM
 
 NULL = '""'
+# A coded field is read only this far, which also bounds the memory of the caches.
+CODE_CHARACTERS = 1_000
 WRONG_ENCODING = "is not in the message's encoding: name that in MSH-18, or in the setting encoding (default UTF-8)"
 
 Segment = tuple[str, ...]
 """`segment[3]` is field 3, still escaped, or empty where the segment stops short of it."""
-# As many fields as are read of any segment: OBR-25 is the last.
+# No field after OBR-25 is read of any segment.
 ABSENT: Segment = ("",) * 26
 
 # MLLP's frame bytes end a line, as do LF and what pads the end of a file.
@@ -23,8 +25,10 @@ _LINE_ENDS = bytes.maketrans(b"\n\x0b\x1c\x1a\0", b"\r" * 5)
 # With the usual delimiters, a header is known even in mid-line, where joined files leave it.
 _HEADER = re.compile(rb"MSH(?:\|\^~\\&|(?<![^\r]MSH)[^\w\s]{4})")
 _ENVELOPE = re.compile(rb"%b|(?<![^\r])[ \t]*(BHS|BTS|FTS)[^\w\s] ?(\d{0,9})" % _HEADER.pattern)
+_TRAILER = re.compile(rb"TS(?<=[BF]TS)")
 _DELIMITERS = re.compile(rb"MSH([^\w\s\x80-\xff]{5})[^\w\s]?")
 _TIME = re.compile(r"(\d{8})(\d{6}\.\d{1,6}|(?:\d\d){0,3})(Z|[+-]\d\d:?[0-5]\d)?", re.A)
+_MINUTE_DIGITS, _TOO_LONG_FOR_A_TIME = len("YYYYMMDDHHMM"), 32
 _RUN_ON = re.compile(rb"(?:OBX|OBR|MRG)[^\w\s]")
 _CHARACTER_SETS = {
     **dict.fromkeys(("ASCII", "ISO IR6", "UNICODE", "UNICODE UTF-8", "UTF-8", "UTF8"), "utf-8"),
@@ -34,11 +38,11 @@ _CHARACTER_SETS = {
 
 
 def is_short_batch(data: bytes) -> bool:
-    """Whether a trailer counts more messages, or batches, than came before it."""
-    if b"BTS" not in data and b"FTS" not in data:
+    """A batch is short if its trailer counts more messages, or more batches, than came before it."""
+    if not _TRAILER.search(data):
         return False
     messages = batches = 0
-    for segment in _ENVELOPE.finditer(data.translate(_LINE_ENDS).replace(BOM, b"")):
+    for segment in _ENVELOPE.finditer(_with_plain_line_ends(data)):
         name, count = segment[1], int(segment[2] or 0)
         if count > {b"BTS": messages, b"FTS": max(batches, 1)}.get(name, count):
             return True
@@ -49,13 +53,23 @@ def is_short_batch(data: bytes) -> bool:
 
 def split_messages(data: bytes) -> Iterator[bytes]:
     """Batch headers and trailers are left as segments that nothing reads."""
-    data = data.translate(_LINE_ENDS).replace(BOM, b"")
-    starts = [header.start() for header in _HEADER.finditer(data)]
-    return (data[start:end] for start, end in zip(starts, [*starts[1:], None], strict=False))
+    data, start = _with_plain_line_ends(data), None
+    for header in _HEADER.finditer(data):
+        if start is not None:
+            yield data[start : header.start()]
+        start = header.start()
+    if start is not None:
+        yield data[start:]
+
+
+def _with_plain_line_ends(data: bytes) -> bytes:
+    """End every line with a carriage return, and remove the byte order marks of joined files."""
+    data = data.translate(_LINE_ENDS)
+    return data if data.isascii() else data.replace(BOM, b"")
 
 
 class Syntax:
-    """The delimiters and the character set that a message declares."""
+    """A syntax reads fields by the delimiters and the character set that a message declares."""
 
     def __init__(self, delimiters: str, codec: str) -> None:
         self.field, self.component, self.repetition, self._escape, self.subcomponent = list(delimiters)
@@ -63,6 +77,7 @@ class Syntax:
         self._escaped = dict(zip("FSRET", delimiters, strict=True)) | {".br": " ", "H": "", "N": ""}
         bar, escape = re.escape(self.field), re.escape(self._escape)
         self._sequence = re.compile(rf"{escape}([FSRETHN]|\.br|X(?:[0-9A-Fa-f]{{2}})+){escape}")
+        self._needs_cleaning = re.compile(rf'[\s"{escape}]').search
         # A line that starts no segment is a line break inside a text.
         self.segment_start = re.compile(rf"\r[ \t]*(?=[A-Z][A-Z0-9]{{2}}{bar}|[BF]TS)")
 
@@ -70,27 +85,42 @@ class Syntax:
         return tuple(line.split(self.field, len(ABSENT))) + ABSENT
 
     def text(self, raw: str) -> str:
-        """Without escapes. The explicit null is empty."""
+        """Undo the escapes. The explicit null gives an empty text."""
         raw = raw.strip()
         if raw == NULL:
             return ""
         return self._sequence.sub(self._unescaped, raw) if self._escape in raw else raw
 
     def components(self, raw: str, count: int = 0) -> list[str]:
-        """Those of the first repetition, and at least `count`."""
-        parts = [self.text(part) for part in raw.partition(self.repetition)[0].split(self.component)]
+        """List the components of the first repetition, and pad them to `count`."""
+        parts = raw.partition(self.repetition)[0].split(self.component)
+        if self._needs_cleaning(raw):
+            parts = [self.text(part) for part in parts]
         return parts + [""] * (count - len(parts))
 
     def first(self, raw: str) -> str:
-        """A field's first subcomponent."""
+        """Return the field's first subcomponent."""
         if not raw or raw.isalnum():
             return raw
-        return self.text(raw.partition(self.repetition)[0].partition(self.component)[0].partition(self.subcomponent)[0])
+        part = raw.partition(self.component)[0]
+        return part if part.isalnum() else self.text(part.partition(self.repetition)[0].partition(self.subcomponent)[0])
 
     def codings(self, raw: str) -> list[Coding]:
-        """A coded field's code, alternate code and original text."""
+        """List a coded field's code, its alternate code and its original text."""
         parts = self.components(raw, 9)
         return [Coding(*parts[:3]), Coding(*parts[3:6]), Coding("", parts[8])]
+
+    def coded_texts(self, raw: str) -> list[str]:
+        """List every code and text that a coded value holds."""
+        codings = (coding for repetition in raw.split(self.repetition) for coding in self.codings(repetition))
+        return [part for coding in codings for part in coding[:2] if part]
+
+    def units(self, raw: str) -> list[str]:
+        """List the spellings of a unit, with the main one first."""
+        code, text, _, other_code, other_text = self.components(raw, 5)[:5]
+        if code.endswith("10") and text[:1].isdigit():  # This is 10^9/L, sent with its caret unescaped.
+            return [f"{code}^{text}"]
+        return [code or text, text, other_code, other_text]
 
     def _unescaped(self, sequence: re.Match[str]) -> str:
         name = sequence[1]
@@ -121,6 +151,12 @@ class Message:
         self.header = ("MSH", *self.syntax.segment(self.lines[0]))
         self.kind, self.trigger = self.syntax.components(self.header[9].upper(), 2)[:2]
 
+    @property
+    def sent_at(self) -> datetime | None:
+        """This is MSH-7, if it is given to the minute or better."""
+        text = self.syntax.first(self.header[7])
+        return read_time(text) if text[:_MINUTE_DIGITS].isdigit() and len(text) >= _MINUTE_DIGITS else None
+
     def time(self, text: str) -> datetime | None:
         """The offset of MSH-7 holds for every time of the message that has none."""
         time = read_time(text)
@@ -133,7 +169,13 @@ _syntax = lru_cache(maxsize=16)(Syntax)
 
 
 def read_time(text: str) -> datetime | None:
-    """None unless it is a time to the day or better. Without an offset, it is naive."""
+    """Read a time that is given to the day or better. It is naive if it has no offset."""
+    return _read_time(text[:_TOO_LONG_FOR_A_TIME])
+
+
+# A message repeats its times, and the next message often has the same ones.
+@lru_cache(maxsize=256)
+def _read_time(text: str) -> datetime | None:
     if not (match := _TIME.fullmatch(text)):
         return None
     day, clock, offset = match.groups("")

@@ -4,9 +4,11 @@ from datetime import UTC, datetime, timedelta
 import httpx
 import pytest
 
-from tests.formats.hospital.messages import CREATININE, NAAT, WBC, bundle, observation, patient
+from tests.formats.messages import CREATININE, NAAT, WBC, bundle, observation, patient
 from tests.services import Process
 from tests.support import wait_for
+
+pytestmark = pytest.mark.slow
 
 NEXT_PAGE = [{"relation": "next", "url": "https://ehr.example/page-2"}]
 
@@ -31,7 +33,7 @@ def call(url, prefetch, **fields):
 
 
 def cards(url, *labs, who=None, **fields):
-    """Those of the guideline's question, and those about the data."""
+    """Keep the cards of the guideline's question, and those about the data."""
     answer = call(url, {"patient": who or patient(), "labs": bundle(*labs, **fields)})
     return [card for card in answer.json()["cards"] if "IDSA" in card["summary"] or "uuid" not in card]
 
