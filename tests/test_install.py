@@ -19,6 +19,7 @@ def run(*command, cwd, check=True):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.slow
 def test_an_install_scores_and_with_the_extra_runs_the_demo(source, tmp_path):
     uv, bin_folder = (sys.executable, "-m", "uv"), tmp_path / "venv" / "bin"
     if source == "wheel":

@@ -1,6 +1,7 @@
 import re
 
 import httpx
+import pytest
 
 from tests.services import Process
 from tests.support import run_cdrisk, wait_for
@@ -8,6 +9,7 @@ from tests.support import run_cdrisk, wait_for
 KEY = "made-up-key-0123456789"
 
 
+@pytest.mark.slow
 def test_the_demo_serves_with_the_sites_keys_hosts_and_port_but_not_its_audit_trail(tmp_path):
     settings = {"api_keys": f"ward:{KEY}", "allowed_hosts": '["ward.example"]', "audit_file": tmp_path / "audit"}
     with Process(tmp_path, "demo", "--serve", **settings) as demo:

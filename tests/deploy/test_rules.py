@@ -11,6 +11,7 @@ CASES = sorted(Path(__file__).parent.glob("*.yml"))
 ALERTS = rules("alerts.yml")
 
 
+@pytest.mark.slow
 def test_the_rules_pass_their_promtool_cases():
     assert output_of(program("promtool"), "test", "rules", *CASES).count("SUCCESS") == 2
 
@@ -22,6 +23,7 @@ def test_each_alert_says_what_to_do_and_has_a_case_and_a_row_in_the_manual(alert
     assert f"| `{alert['alert']}` | {alert['labels']['severity']} |" in (ROOT / "docs/monitoring.md").read_text()
 
 
+@pytest.mark.slow
 def test_the_advice_names_real_commands_and_settings():
     advice = re.sub(r"{{.+?}}", "", " ".join(alert["annotations"]["description"] for alert in ALERTS))
     for command in set(re.findall(r"`cdrisk((?: [a-z][a-z-]+)+)", advice)):

@@ -113,6 +113,7 @@ def shortest(score, events):
     return events
 
 
+@pytest.mark.slow
 def test_the_engine_agrees_with_the_rules_and_every_rule_is_reached(score):
     reached = Counter()
 

@@ -154,6 +154,7 @@ def test_patients_who_share_a_batch_get_the_answers_that_each_gets_alone(score):
     assert {risk["model"]["name"] for risk in alone if risk["label"]} == {"fused", "labs", "stool"}
 
 
+@pytest.mark.slow
 def test_a_batch_in_which_a_model_throws_leaves_nothing_in_memory(score, tmp_path):
     """Asks and charts are hidden from the collector, so a cycle through one would last for ever."""
     registry = Registry(tmp_path)

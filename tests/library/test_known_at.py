@@ -72,6 +72,12 @@ def test_a_message_lends_its_time_to_results_that_have_none():
     assert [known(day, *given) for day in (0.05, 1.9, 2)] == [["abstained"], ["non-severe"], ["severe"]]
 
 
+def test_a_message_time_without_an_offset_is_the_sites_or_else_unknown():
+    given = event(cdiff_naat="positive", creatinine=1), ORU.format(sent="20260302170000", wbc=30, status="F").encode()
+    for zone, expected in (("Asia/Tokyo", at(1)), (None, at(0))):
+        assert cdrisk.replay(given, timezone=zone).risks[-1].issued_at.isoformat() == expected
+
+
 def test_a_result_with_no_time_at_all_still_withholds_reassurance():
     undated = event(wbc=30, collected_at=None)
     assert known(1, *mild(), undated) == ["abstained"]

@@ -3,6 +3,7 @@ import threading
 from contextlib import ExitStack
 
 import httpx
+import pytest
 
 from cdrisk.contracts.settings import Settings
 from cdrisk.stream import probes
@@ -15,6 +16,7 @@ class Starting:
         return []
 
 
+@pytest.mark.slow
 def test_silent_connections_are_closed_take_no_threads_and_keep_out_no_probe():
     port = probes.serve_probes(Starting(), Settings(metrics_port=0))
     threads = threading.active_count()

@@ -3,8 +3,11 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 
 import click
+
+LINES_PER_WRITE = 256
 
 
 def printable(text: str) -> str:
@@ -18,7 +21,10 @@ def say(message: str) -> None:
 
 
 def write_lines(lines: Iterable[bytes]) -> None:
-    sys.stdout.buffer.writelines(line + b"\n" for line in lines)
+    # The buffer of stdout is smaller than a few risks, and each time that it fills costs a system call.
+    lines = iter(lines)
+    while some := list(islice(lines, LINES_PER_WRITE)):
+        sys.stdout.buffer.write(b"\n".join([*some, b""]))
     sys.stdout.buffer.flush()
 
 

@@ -25,12 +25,15 @@ def episodes_of(standing: Iterable[Observation], history: Iterable[Observation])
     unsettled = [test for test in opening_tests if test.doubt and not _is_settled(test, valid)]
     found = [_episode(span, tests, unsettled) for span in opened]
 
+    lost = {test.collected_at for test in history if is_positive(test)} - positives
+    if not (lost or unsettled):
+        return found
+
     def is_outside(time: datetime, lead_in: timedelta) -> bool:
         return time != UNDATED and not any(-lead_in <= time - span.opening <= EPISODE for span in opened)
 
     # An episode that a test once opened, or might have, must not vanish without a word.
     unsettled = [test for test in unsettled if is_outside(test.collected_at, LEAD_IN)]
-    lost = {test.collected_at for test in history if is_positive(test)} - positives
     times = [*(time for time in lost if is_outside(time, timedelta())), *(test.collected_at for test in unsettled)]
     return found + [_lost_episode(opening, unsettled) for opening in openings(times)]
 

@@ -79,7 +79,7 @@ class Normalised:
                 observations.append(self._blank(ORDER))
         if not (observations or merge):
             return None
-        sent_at = found.sent_at.timestamp() if found.sent_at else None
+        sent_at = _seconds(found.sent_at, site, now) if found.sent_at else None
         return ChartUpdate(event.event_id, patient, tuple(observations), merge, (), sent_at)
 
     def _awaited_draws(self, now: datetime) -> list[Observation]:
@@ -224,6 +224,14 @@ def _merge(event: LabEvent, patient: Identity, site: Site, now: datetime) -> Mer
 def _patient(patient_id: str, authority: str | None, site: Site) -> Identity:
     authority = authority or site.default_authority
     return Identity(patient_id, site.authorities.get(authority, authority))
+
+
+def _seconds(sent_at: datetime, site: Site, now: datetime) -> float | None:
+    """A message's time that cannot be placed costs no result. It is as if the message gave none."""
+    try:
+        return _instant("the message's time", sent_at, site, now).timestamp()
+    except Refused:
+        return None
 
 
 def _instant(field: str, time: datetime | None, site: Site, now: datetime) -> datetime:

@@ -138,12 +138,19 @@ class TooManyEvents(Exception):
 
 def within(allowance: Allowance, most_events: int, items: Iterable[Item]) -> Items:
     """Passes on what a reader yields. It raises TooManyEvents, or as `Allowance.check` does, as soon as it must."""
-    kept = 0
-    for item in items:
-        if isinstance(item, (Found, Refusal)) and (most_events := most_events - 1) < 0:
-            raise TooManyEvents
-        checkpoint()
-        if (kept := kept + _weight(item)) > allowance.kept // 4:
+    kept, much = 0, allowance.kept // 4
+    for count, item in enumerate(items):
+        if isinstance(item, PassedOver):
+            kept += NOTE_BYTES + len(item.code) + len(item.title)
+            # A note costs less than a look at the clock.
+            if not count % 64:
+                checkpoint()
+        else:
+            if isinstance(item, (Found, Refusal)) and (most_events := most_events - 1) < 0:
+                raise TooManyEvents
+            kept += _weight(item)
+            checkpoint()
+        if kept > much:
             allowance.check("kept", kept)
             if budget := _BUDGET.get():
                 # What is kept and what the next file of a form unpacks to share one memory.
@@ -162,6 +169,4 @@ def _weight(item: Item) -> int:
         if spectrum := payload if isinstance(payload, ChartedSpectrum) else event.spectrum:
             weight += POINT_BYTES * (len(spectrum.mz) + len(spectrum.intensity)) // 2
         return weight
-    if isinstance(item, Refusal):
-        return REFUSAL_BYTES + len(item.where)
-    return NOTE_BYTES + (len(item.code) + len(item.title) if isinstance(item, PassedOver) else 0)
+    return REFUSAL_BYTES + len(item.where) if isinstance(item, Refusal) else NOTE_BYTES

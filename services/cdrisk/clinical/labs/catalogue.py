@@ -153,6 +153,6 @@ def _number(name: str, value: float | str) -> tuple[float, Comparator | None]:
         if math.isfinite(value) and abs(value) < 1e100:
             return value, None
     elif match := _NUMBER.fullmatch(value.strip().replace("≤", "<=").replace("≥", ">=")):
-        return float(match[2]), None if match[1] == "=" else cast(Comparator | None, match[1])
+        return float(match[2]), None if match[1] == "=" else cast("Comparator | None", match[1])
     message = f"{name} is not a number with a decimal point, or a bound such as <5"
     raise Unusable(Doubt.UNREADABLE, message, found=str(value))

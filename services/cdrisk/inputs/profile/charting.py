@@ -35,9 +35,9 @@ def charted_profiles(
         amounts = _without_subtotals(lineages, amounts)
     names = lineages if reference else [short_lineage(name[: limits.TAXON_CHARACTERS]) for name in lineages]
     taxa, amounts = pooled(names, amounts)
-    is_present, method = amounts > 0, method.lower()
-    present = np.array(taxa, object).take(is_present.nonzero()[1]).tolist()
-    values, ends = amounts[is_present].tobytes(), is_present.sum(axis=1).cumsum().tolist()
+    (rows, columns), method = amounts.nonzero(), method.lower()
+    present = np.array(taxa, object).take(columns).tolist()
+    values, ends = amounts[rows, columns].tobytes(), rows.searchsorted(np.arange(len(amounts)), "right").tolist()
     return [
         refusals.get(row) or ChartedProfile(method, tuple(present[start:end]), values[8 * start : 8 * end], reference)
         for row, (start, end) in enumerate(zip([0, *ends], ends, strict=False))
@@ -61,11 +61,11 @@ def _refusals(lineages: Sequence[str], amounts: Floats) -> tuple[dict[int, Refus
     if max(map(len, lineages), default=0) > limits.TAXON_CHARACTERS:
         rows = np.flatnonzero(amounts[:, [len(name) > limits.TAXON_CHARACTERS for name in lineages]].any(axis=1))
         refusals = dict.fromkeys(rows.tolist(), Refusal(reason=Reason.TOO_LARGE, message=_LONG_NAME))
-    is_possible = ((amounts >= 0) & (amounts < MOST_READS)).all(axis=1)
-    if not is_possible.all():
-        rows = np.flatnonzero(~is_possible)
+    if not 0 <= amounts.min(initial=0) <= amounts.max(initial=0) < MOST_READS:
+        is_impossible = ~((amounts >= 0) & (amounts < MOST_READS)).all(axis=1, keepdims=True)
+        rows = np.flatnonzero(is_impossible)
         refusals |= dict.fromkeys(rows.tolist(), Refusal(reason=Reason.BAD_VALUE, message=_IMPOSSIBLE))
-        amounts = np.where(np.expand_dims(is_possible, 1), amounts, 0)
+        amounts = np.where(is_impossible, 0, amounts)
     return refusals, amounts
 
 
