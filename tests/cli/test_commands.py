@@ -10,6 +10,8 @@ from tests.services import Process
 from tests.support import event, json_lines, run_cdrisk, wait_for, write_events
 from tools.kafka.broker import free_port
 
+pytestmark = pytest.mark.slow
+
 QUESTIONS = {"idsa-severity", "cdi-severity", "cdi-diagnosis", "ribotype", "gut-health", "infection-etiology"}
 
 
@@ -89,7 +91,6 @@ def test_an_error_is_one_line_that_names_the_cause(events, tmp_path, config, arg
     assert (done.returncode, words in line) == (1, True)
 
 
-@pytest.mark.slow
 def test_an_absent_broker_is_one_clear_line():
     done = run_cdrisk("topics", "create", "--bootstrap", f"127.0.0.1:{free_port()}", check=False)
     assert (done.returncode, len(done.stderr.splitlines()), "cannot be reached" in done.stderr) == (1, 1, True)
@@ -110,7 +111,6 @@ def assert_tells_the_story(output):
     assert "cdi-diagnosis-immune" in output
 
 
-@pytest.mark.slow
 def test_the_demo_shows_every_question_through_its_own_broker():
     assert_tells_the_story(run_cdrisk("demo").stdout)
 
@@ -122,7 +122,6 @@ def test_the_demo_leaves_nothing_on_a_real_broker(pipeline):
         wait_for(lambda: not [topic for topic in admin.list_topics() if "demo" in topic])
 
 
-@pytest.mark.slow
 def test_the_demo_can_keep_serving_while_patients_arrive(tmp_path):
     with Process(tmp_path, "demo", "--serve", "--port", 0) as demo:
         url = wait_for(lambda: re.search(r"console is at (\S+)\.", demo.text), 180)[1]

@@ -10,6 +10,8 @@ from cdrisk.models.registry import Registry
 from tests.feeds import made_up_profile, serving
 from tests.support import event
 
+pytestmark = pytest.mark.slow
+
 QUESTIONS = ("idsa-severity", "cdi-severity")
 ANALYTES = st.sampled_from(["wbc", "creatinine"])
 DAYS = st.sampled_from([-2, -1, 0, 0, 0.5, 1, 2, 2.5, 6, 14])

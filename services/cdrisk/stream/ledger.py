@@ -17,16 +17,17 @@ class Ledger(Struct):
     """There is none until a worker of this release has had the partition."""
 
 
-def read_ledgers(bus: Bus, numbers: Collection[int] | None = None) -> dict[int, Ledger]:
+def read_ledgers(bus: Bus, numbers: Collection[int] | None = None, *, states_only: bool = False) -> dict[int, Ledger]:
     """Reads the ledgers of these partitions or, without `numbers`, of all."""
-    ends = bus.ends(bus.settings.ledger_topic)
+    ends, state_key = bus.ends(bus.settings.ledger_topic), patient_key(NOBODY)
     ends = {part: end for part, end in ends.items() if numbers is None or part.partition in numbers}
     last: dict[int, dict[bytes, Record]] = {part.partition: {} for part in ends}
     for record in bus.read(ends):
-        last[record.partition][record.key] = record
+        if not states_only or record.key == state_key:
+            last[record.partition][record.key] = record
     ledgers = {}
-    for number, records in last.items():
-        entries = [ledger_entry(record) for record in records.values() if record.value]
+    for number in list(last):
+        entries = [ledger_entry(record) for record in last.pop(number).values() if record.value]
         state = next((entry.partition for entry in entries if entry.partition), None)
         ledgers[number] = Ledger([entry for entry in entries if not entry.partition], state)
     return ledgers

@@ -35,7 +35,7 @@ def marked(marks: Marks, record: Record) -> Marks:
 
 def check_charts(bus: Bus, ledgers: Mapping[int, Ledger] | None = None) -> None:
     """Raises CdriskError if results or merges have been lost."""
-    ledgers, settings = read_ledgers(bus) if ledgers is None else ledgers, bus.settings
+    ledgers, settings = read_ledgers(bus, states_only=True) if ledgers is None else ledgers, bus.settings
     if lost := lost_partitions(bus, ledgers):
         raise _lost(settings.observations_topic, lost, "earlier results")
     stateless = {number for number, ledger in ledgers.items() if ledger.state is None}

@@ -61,15 +61,16 @@ class Score:
         check_charts(self._bus, ledgers)
         # A worker with other settings may have had these partitions since this one started.
         check_naming(self._bus, ledgers, may_rename=True)
-        followers = {number: Follower(ledger.entries) for number, ledger in ledgers.items()}
+        states = {number: ledger.state for number, ledger in ledgers.items()}
+        followers = {number: Follower(ledgers.pop(number).entries) for number in numbers}
         marks: dict[int, Marks] = dict.fromkeys(numbers, ())
         for record in self._bus.read(gained):
             self._note_progress()
             marks[record.partition] = marked(marks[record.partition], record)
-            _restore(followers[record.partition], record, ledgers[record.partition].state)
+            _restore(followers[record.partition], record, states[record.partition])
         for number, follower in followers.items():
             follower.end_restoring()
-            stored = ledgers[number].state
+            stored = states[number]
             first = PartitionState(present_naming(self._settings), marks=marks[number])
             state = self._states[number] = under_settings(stored or first, self._settings)
             if state != stored:

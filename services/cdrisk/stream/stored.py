@@ -45,21 +45,29 @@ _shared = lru_cache(maxsize=16_384)(str)
 
 def ledger_entry(record: Record) -> LedgerEntry:
     entry: LedgerEntry = _decode(_LEDGER, LEDGER_VERSION, record)
+    entry.alerts = frozenset([(_shared(question), _shared(episode)) for question, episode in entry.alerts])
     return entry
 
 
 def chart_updates(record: Record) -> list[ChartUpdate]:
-    """Equal words share one copy, as they would be a quarter of the charts' memory."""
     found = _decode(_OBSERVATIONS, RECORD_VERSION, record)
     updates = found.updates if isinstance(found, ChartUpdates) else [_upgraded(found)]
     for update in updates:
-        for one in update.observations:
-            one.analyte, one.unit = _shared(one.analyte), one.unit and _shared(one.unit)
-            one.specimen, one.event_id = _shared(one.specimen), _shared(one.event_id)
-            one.code = one.code and _shared(one.code)
-            if one.profile:
-                one.profile = replace(one.profile, taxa=tuple(map(_shared, one.profile.taxa)))
+        _share_copies(update.observations)
     return updates
+
+
+def _share_copies(observations: tuple[Observation, ...]) -> None:
+    """Charts keep these, and a copy of each word and time in each result would be a third of their memory."""
+    time = None
+    for one in observations:
+        one.analyte, one.specimen, one.event_id = _shared(one.analyte), _shared(one.specimen), _shared(one.event_id)
+        one.unit, one.code = one.unit and _shared(one.unit), one.code and _shared(one.code)
+        time = one.collected_at = time if time and time == one.collected_at else one.collected_at
+        if isinstance(one.value, str):
+            one.value = _shared(one.value)
+        if profile := one.profile:
+            one.profile = replace(profile, method=_shared(profile.method), taxa=tuple(map(_shared, profile.taxa)))
 
 
 def _decode(decoder: json.Decoder[Any], version: int, record: Record) -> Any:

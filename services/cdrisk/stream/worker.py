@@ -107,7 +107,7 @@ class Worker(Collector):
 
     def _run_session(self, clients: ExitStack) -> None:
         layout = self._layout_of(self._bus, [topic for stage in self._stages for topic in stage.topics])
-        check_naming(self._bus, read_ledgers(self._bus), may_rename=self._score is not None)
+        check_naming(self._bus, read_ledgers(self._bus, states_only=True), may_rename=self._score is not None)
         session = self._session = Session(self._bus, layout, self._stages, self._audit, self._pace, clients)
         log.info("connected", stages=[stage.name for stage in self._stages], partitions=layout.partitions)
         checked = 0.0

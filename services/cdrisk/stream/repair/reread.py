@@ -89,7 +89,7 @@ def _said(refusals: list[Refusal]) -> list[tuple[str, str]]:
 def reread(bus: Bus, since: datetime) -> Counter[str]:
     """Reads up to where the workers have read. They may keep running, and running this twice changes no answer."""
     layout = check_topics(bus, [])
-    check_naming(bus, read_ledgers(bus), may_rename=False)
+    check_naming(bus, read_ledgers(bus, states_only=True), may_rename=False)
     ends = {part: commit.offset for part, commit in bus.committed().items() if part.topic in bus.settings.lab_topics}
     rereading, merges = Rereading(bus, layout), []
     results: dict[Identity, list[Observation]] = defaultdict(list)
