@@ -5,7 +5,7 @@ BIN := .venv/bin
 LOWEST := .venv/lowest
 LOWEST_TOOLS := httpx|hypothesis|jsonschema|onnx|psutil|pytest|trustme
 LOWEST_TESTS := api/test_*.py clinical/labs contracts engine formats/fhir formats/hl7v2 formats/tables formats/test_*.py \
-	formats/spectra/test_reading.py models/test_init.py models/test_lost_pointer.py models/test_registry.py \
+	formats/spectra/test_reading.py models/test_init.py models/test_registry.py library/test_known_at.py telemetry wiring \
 	cli/test_commands.py stream/test_compression.py
 # The first two need libraries that a plain install lacks, and the last is mostly Java.
 LOWEST_CHOICE := not schemathesis and not demo and not hapis

@@ -135,12 +135,12 @@ def _samples_as_rows(grid: Grid, columns: list[int]) -> ProfileTable:
         [""] if column is None else cells.get(column) or grid.column(column),
         [grid.header[n] for n in columns],
         amounts,
-        problems={row: refusal for row, _, refusal in doubts},
+        refusals={row: refusal for row, _, refusal in doubts},
         grid=NarrowGrid(grid, cells, {row for row, _, _ in doubts}),
         ignored=[grid.header[n] for n in others if n != column and _holds_amounts(grid.header[n])],
     )
-    for row, problem in table.problems.items():
-        problem.where = grid.where(row)
+    for row, refusal in table.refusals.items():
+        refusal.where = grid.where(row)
     _check_once(table.features, "taxon")
     return table
 
@@ -183,7 +183,7 @@ def _samples_as_columns(grid: Grid, column: int, columns: list[int], unnamed: bo
         amounts.T,
         lineages,
         "bracken" if grid.find("taxonomy_lvl") is not None else "",
-        problems={sample: refusal for _, sample, refusal in doubts},
+        refusals={sample: refusal for _, sample, refusal in doubts},
         ignored=[name for n, name in enumerate(grid.header) if not unnamed and n not in used and _holds_amounts(name)],
     )
 
@@ -201,8 +201,8 @@ def _long(grid: Grid, column: int, amount: int) -> ProfileTable:
     # A sum that is not finite is refused with its sample.
     with np.errstate(all="ignore"):
         np.add.at(amounts, ([rows[name] for name in names], [columns[name] for name in features]), values[:, 0])
-    problems = {rows[names[row]]: refusal for row, _, refusal in doubts}
-    table = ProfileTable(list(rows), list(columns), amounts, lineages and list(lineage_of.values()), problems=problems)
+    refusals = {rows[names[row]]: refusal for row, _, refusal in doubts}
+    table = ProfileTable(list(rows), list(columns), amounts, lineages and list(lineage_of.values()), refusals=refusals)
     if roles.keys() & {"patient_id", "collected_at"}:
         table.grid = _row_of_each(grid, names, [roles[role] for role in _ABOUT_A_SAMPLE if role in roles])
     return table

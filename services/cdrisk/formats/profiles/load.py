@@ -29,8 +29,8 @@ def read_profile_table(
     if len(loaders) != 1:
         raise Refused(Reason.UNKNOWN_FORMAT, f"this holds {len(loaders)} tables of taxa, where one is needed")
     table = complete(loaders[0](), source, taxonomy, method)
-    for problem in table.problems.values():
-        raise Refused(problem.reason, problem.message, where=problem.where, found=problem.found)
+    for refusal in table.refusals.values():
+        raise Refused(refusal.reason, refusal.message, where=refusal.where, found=refusal.found)
     return table
 
 

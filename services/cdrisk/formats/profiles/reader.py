@@ -55,8 +55,8 @@ def _events(table: ProfileTable, source: Source, context: Context, by_otu: bool)
     empty = Profile(table.method, {}, table.reference if by_otu else None)
     for number, (profile, fingerprint) in enumerate(table.profiles(by_otu)):
         where = grid.where(number) if grid is not None else f"sample {number + 1}"
-        if problem := profile if isinstance(profile, Refusal) else table.problems.get(number):
-            yield problem.model_copy(update={"where": problem.where or where})
+        if refusal := profile if isinstance(profile, Refusal) else table.refusals.get(number):
+            yield refusal.model_copy(update={"where": refusal.where or where})
         try:
             fields: Fields = {"sample": table.samples[number] or _name_of(source, table, context)}
             if grid is not None and fields_of:
@@ -71,7 +71,7 @@ def _events(table: ProfileTable, source: Source, context: Context, by_otu: bool)
             payload = None if isinstance(profile, Refusal) else profile
             yield Found(event(fields, fingerprint, profile=empty), where, payload=payload)
         except Refused as refused:
-            if not (problem and refused.refusal.message == problem.message):
+            if not (refusal and refused.refusal.message == refusal.message):
                 yield placed(refused, where)
 
 

@@ -29,7 +29,7 @@ class ProfileTable:
     method: str = ""
     reference: str | None = None
     """The digest of the OTU reference that `features` are labels of."""
-    problems: dict[int, Refusal] = field(default_factory=dict)
+    refusals: dict[int, Refusal] = field(default_factory=dict)
     """Why some samples cannot be used."""
     grid: Grid | None = None
     """Set where each row is a sample, so that other columns may say whose it is."""
@@ -43,7 +43,7 @@ class ProfileTable:
         for sample in np.flatnonzero(unsound.any(axis=1)).tolist():
             message = "an abundance is empty, negative or not a number: write 0 for a taxon that is absent"
             found = f"{self.samples[sample]}: {self.features[unsound[sample].argmax()][-40:]}"[:80]
-            self.problems.setdefault(sample, Refusal(reason=Reason.BAD_VALUE, message=message, found=found))
+            self.refusals.setdefault(sample, Refusal(reason=Reason.BAD_VALUE, message=message, found=found))
 
     def profiles(self, by_otu: bool = False) -> Iterator[tuple[ChartedProfile | Refusal, bytes]]:
         """Gives each sample's profile, and bytes that differ wherever profiles do. An unusable sample's is empty.
@@ -53,7 +53,7 @@ class ProfileTable:
         given = self.features if by_otu or self.lineages is None else self.lineages
         reference = self.reference if given is self.features else None
         kind = blake2b(ascii((sorted(set(given)), self.method, reference)).lower().encode(), digest_size=16).digest()
-        self.amounts[list(self.problems)] = 0
+        self.amounts[list(self.refusals)] = 0
         step = _BLOCK_CELLS // len(given) + 1
         for start in range(0, len(self.amounts), step):
             names, block = pooled(given, self.amounts[start : start + step])
