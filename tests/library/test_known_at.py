@@ -78,9 +78,34 @@ def test_a_message_time_without_an_offset_is_the_sites_or_else_unknown():
         assert cdrisk.replay(given, timezone=zone).risks[-1].issued_at.isoformat() == expected
 
 
+def test_a_correction_that_repeats_the_first_reports_time_is_known_when_it_is_sent():
+    def message(sent, wbc, status):
+        text = ORU.format(sent=sent, wbc=wbc, status=status)
+        return text.replace("20260301080000+0000", "20260301080000+0000" + "|" * 15 + "20260301090000+0000").encode()
+
+    given = message("20260301090000+0000", 30, "F"), message("20260303080000+0000", 8, "C")
+    assert [known(day, event(cdiff_naat="positive", creatinine=1), given) for day in (1, 2)] == [
+        ["severe"],
+        ["non-severe"],
+    ]
+
+
+def test_versions_under_one_event_id_are_known_each_at_its_own_time():
+    first = event(specimen_id="S", wbc=30, reported_at=at(0.5))
+    later = event(specimen_id="S", wbc=8, reported_at=at(2), status="corrected", event_id=first["event_id"])
+    given = [event(cdiff_naat="positive", creatinine=1), first, later]
+    assert labels(cdrisk.replay({"events": given})) == ["abstained", "severe", "non-severe"]
+
+
+@pytest.mark.parametrize("field", ["collected_at", "reported_at"])
+def test_a_refused_correction_withholds_reassurance_though_it_has_no_time(field):
+    given = *mild(), event(specimen_id="S", status="corrected", wbc=30) | {field: "last night"}
+    assert known(9, *given) == labels(cdrisk.replay(given))[-1:] == ["abstained"]
+
+
 def test_a_result_with_no_time_at_all_still_withholds_reassurance():
     undated = event(wbc=30, collected_at=None)
-    assert known(1, *mild(), undated) == ["abstained"]
+    assert known(1, *mild(), event("OTHER", 100, wbc=5), undated) == ["abstained"]
     assert labels(cdrisk.replay(undated, *mild()))[-1] == labels(cdrisk.replay(*mild(), undated))[-1] == "abstained"
 
 
@@ -88,6 +113,7 @@ def test_a_merge_joins_charts_only_from_its_time():
     given = *mild(), event("OLD", wbc=30), event("OLD", 2, merged_into={"patient_id": "P1"})
     assert [known(day, *given) for day in (1, 2)] == [["non-severe"], ["severe"]]
     assert labels(cdrisk.replay(given)) == ["abstained", "non-severe", "severe"]
+    assert known(3, *given[:-1], given[-1] | {"reported_at": at(4)}) == ["non-severe"]
 
 
 def test_the_clock_stops_at_the_moment_so_an_old_alert_notifies():

@@ -3,7 +3,8 @@
 import json
 import subprocess
 import sys
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
+from decimal import Decimal
 from pathlib import Path
 
 import pandas as pd
@@ -57,6 +58,32 @@ def test_a_frame_goes_in_and_a_frame_comes_out():
     assert {item["analyte"]: item["value"] for item in row.basis}["wbc"] == 18.2
 
 
+def test_arrow_columns_keep_their_zone_and_may_have_gaps():
+    frame = labs().assign(collected_at=pd.Timestamp("2026-03-01T08:00Z"), value=lambda one: one.value.astype(str))
+    arrow = frame.convert_dtypes(dtype_backend="pyarrow")
+    arrow["birth_date"] = pd.array([date(1950, 1, 1), None, None, None], "date32[pyarrow]")
+    [*_, risk] = cdrisk.score(arrow, timezone="America/New_York").risks
+    assert (risk.label, risk.as_of) == ("severe", datetime(2026, 3, 1, 8, tzinfo=UTC))
+
+
+def test_the_encoding_of_the_sites_files_does_not_apply_to_a_frame():
+    assert outcomes(cdrisk.score(labs().assign(patient_id="Ñ1"), timezone=UTC, encoding="latin-1")) == [
+        ("Ñ1", "severe")
+    ]
+
+
+@pytest.mark.parametrize("written", [17.0, Decimal("17.00"), "17"])
+def test_an_id_is_the_same_whatever_its_type(written):
+    test = event(written, cdiff_naat="positive", authority=None)
+    assert outcomes(cdrisk.score(test, labs()[1:].assign(patient_id=written), timezone="UTC")) == [("17", "severe")]
+
+
+@pytest.mark.parametrize("gap", [pd.NA, pd.NaT, float("nan")])
+def test_a_gap_is_no_patient(gap):
+    results = cdrisk.score(event(gap, cdiff_naat="positive", wbc=30))
+    assert (results.risks, [one.reason for one in results.refused]) == ([], ["no_patient"])
+
+
 def test_a_frame_has_the_same_columns_with_no_risk():
     for run in (cdrisk.score, cdrisk.replay):
         full, empty = run(EXAMPLE).to_pandas(), run([]).to_pandas()
@@ -94,11 +121,12 @@ def test_a_model_is_asked_by_name_and_settings_are_arguments(toys):
         (["absent.hl7"], {}, "no file absent.hl7"),
         (["MSH|^~\\&|\rPID|1||SECRET"], {}, "^A text is taken as a path[^S]*$"),
         (["SECRET" * 1000], {}, "^A text is taken as a path[^S]*$"),
+        ([[("SECRET", "wbc", 30)]], {}, "^A text is taken as a path[^S]*$"),
         ([""], {}, "taken as a path"),
         ([EXAMPLE], {"timzone": "UTC"}, "timzone: there is no such setting"),
         ([EXAMPLE], {"model": "nothing"}, "no such model"),
     ],
-    ids=["path", "message", "long text", "empty text", "setting", "model"],
+    ids=["path", "message", "long text", "row", "empty text", "setting", "model"],
 )
 def test_a_mistake_is_an_error_that_names_its_cause(inputs, options, words):
     with pytest.raises(cdrisk.CdriskError, match=words):
@@ -106,8 +134,9 @@ def test_a_mistake_is_an_error_that_names_its_cause(inputs, options, words):
 
 
 def test_an_input_of_another_type_is_an_error():
-    with pytest.raises(TypeError, match="this is a float"):
-        cdrisk.score([1.5])
+    for given, kind in (([1.5], "float"), (labs().analyte, "Series"), (labs().to_numpy(), "ndarray")):
+        with pytest.raises(TypeError, match=f"this is a {kind}"):
+            cdrisk.score(given)
 
 
 @pytest.mark.slow

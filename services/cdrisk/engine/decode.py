@@ -38,7 +38,7 @@ class Decoder:
             if isinstance(item, Found) and not item.lacks_patient:
                 event = Normalised(item, self._context, self._now)
                 if event.update:
-                    _add(facts.updates, event.update)
+                    _add(facts.updates, event.update, self._context.is_stream)
                     if self._keeps_events:
                         self.events.append(item)
                 if event.refusals:
@@ -73,11 +73,19 @@ def _placed(refusal: Refusal, name: str, where: str) -> Refusal:
     return refusal.model_copy(update={"where": _position(name, where)})
 
 
-def _add(updates: list[ChartUpdate], update: ChartUpdate) -> None:
-    """An HL7 message is read as several events, as its results differ in time and status. It acts as one."""
+def _add(updates: list[ChartUpdate], update: ChartUpdate, is_stream: bool) -> None:
+    """An HL7 message is read as several events, as its results differ in time and status. It acts as one.
+
+    A Kafka record arrives at once. In a file, an id may come again with a later version, which is an update of its own.
+    """
     last = updates[-1] if updates else None
-    if last and last.event_id == update.event_id and last.patient == update.patient and not last.merge:
+    is_same = last and last.event_id == update.event_id and last.patient == update.patient and not last.merge
+    if last and is_same and (is_stream or _arrival(last) == _arrival(update)):
         last.observations += update.observations
         last.merge = update.merge
     else:
         updates.append(update)
+
+
+def _arrival(update: ChartUpdate) -> object:
+    return update.sent_at or next((one.reported_at or one.collected_at for one in update.observations), None)

@@ -7,7 +7,7 @@ from operator import itemgetter
 from msgspec.structs import replace
 
 from cdrisk.clinical.charts.changes import is_change
-from cdrisk.contracts.observations import UNDATED, ChartUpdate, Observation
+from cdrisk.contracts.observations import ORDER, UNDATED, ChartUpdate, Identity, Observation
 from cdrisk.formats.source import PassedOver
 
 UNTIMED_CHANGE = PassedOver("no report time", "corrections and cancellations that cannot be placed in time")
@@ -20,11 +20,20 @@ class Timeline:
         self.left_out: list[PassedOver] = []
         self._updates: list[ChartUpdate] = []
         for update in updates:
-            if untimed := [one for one in update.observations if is_change(one) and _known_at(one, update) is None]:
+            if untimed := [one for one in update.observations if _is_untimed_change(one, update)]:
                 self.left_out += [UNTIMED_CHANGE] * len(untimed)
                 update = replace(update, observations=tuple(one for one in update.observations if one not in untimed))
             if update.observations or update.merge:
                 self._updates.append(update)
+        changed = {update.patient for update in self._updates if any(map(is_change, update.observations))}
+        self._first_reports = {
+            (update.patient, analyte, one.specimen, one.reported_at)
+            for update in self._updates
+            if update.patient in changed
+            for one in update.observations
+            if not is_change(one)
+            for analyte in (one.analyte, ORDER)
+        }
 
     def known_by(self, moment: datetime) -> list[ChartUpdate]:
         known, latest = [], moment.timestamp()
@@ -42,21 +51,31 @@ class Timeline:
     def _with_times(self) -> Iterator[tuple[ChartUpdate, list[float]]]:
         """Gives the time of each of an update's results, and then that of its merge.
 
-        A result with no time at all is a doubt, which must not be lost. It is known with the fact before it.
+        A result with no time at all is a doubt, which must not be lost. It is known with its patient's last fact.
         """
-        last = next((at for update in self._updates for at in _times(update) if at is not None), 0.0)
-        for update in self._updates:
-            yield update, [last := (last if at is None else at) for at in _times(update)]
+        each, last = list(map(self._times, self._updates)), dict[Identity, float]()
+        for update, times in zip(self._updates, each, strict=True):
+            for at in filter(None, times):
+                last.setdefault(update.patient, at)
+        start = min(last.values(), default=0.0)
+        for update, times in zip(self._updates, each, strict=True):
+            before = last.get(update.patient, start)
+            yield update, (known := [at or before for at in times])
+            last[update.patient] = known[-1]
+
+    def _times(self, update: ChartUpdate) -> list[float | None]:
+        times = [self._known_at(one, update) for one in update.observations]
+        return [*times, update.sent_at or update.merge.merged_at.timestamp()] if update.merge else times
+
+    def _known_at(self, one: Observation, update: ChartUpdate) -> float | None:
+        reported = one.reported_at.timestamp() if one.reported_at else update.sent_at
+        if is_change(one) and (update.patient, one.analyte, one.specimen, one.reported_at) in self._first_reports:
+            # Some labs leave the first report's time on a correction.
+            reported = max(reported or 0, update.sent_at or 0)
+        # A report that is dated only by its day may seem to come before its specimen.
+        return max(reported or 0, one.collected_at.timestamp() if one.collected_at != UNDATED else 0) or None
 
 
-def _times(update: ChartUpdate) -> list[float | None]:
-    times = [_known_at(one, update) for one in update.observations]
-    return [*times, update.sent_at or update.merge.merged_at.timestamp()] if update.merge else times
-
-
-def _known_at(one: Observation, update: ChartUpdate) -> float | None:
-    reported = one.reported_at.timestamp() if one.reported_at else update.sent_at
-    if is_change(one) or one.collected_at == UNDATED:
-        return reported
-    # A report that is dated only by its day may seem to come before its specimen.
-    return max(reported or 0, one.collected_at.timestamp())
+def _is_untimed_change(one: Observation, update: ChartUpdate) -> bool:
+    """A change that was refused stays, as it gives no value and only withholds reassurance."""
+    return is_change(one) and not (one.reported_at or update.sent_at or one.doubt)

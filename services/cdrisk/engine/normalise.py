@@ -79,7 +79,9 @@ class Normalised:
                 observations.append(self._blank(ORDER))
         if not (observations or merge):
             return None
-        sent_at = _seconds(found.sent_at, site, now) if found.sent_at else None
+        # A merge has no result to carry the time of its report.
+        time = (event.reported_at if merge else None) or found.sent_at
+        sent_at = _seconds(time, site, now) if time else None
         return ChartUpdate(event.event_id, patient, tuple(observations), merge, (), sent_at)
 
     def _awaited_draws(self, now: datetime) -> list[Observation]:

@@ -88,7 +88,7 @@ def _read(source: Source, context: Context) -> Items:
     frame = _FRAME(source.data)
     if frame and _JSON_OBJECT(source.data, frame.end()):
         return _read_json(Source(source.data[frame.end() :]), context)
-    source.encoding = context.site.encoding
+    source.use_encoding(context.site)
     if not source.data.removeprefix(BOM).strip() and not (source.path and source.path.is_dir()):
         raise Refused(Reason.EMPTY, "there is nothing to read")
     if reader := _reader_of(source):

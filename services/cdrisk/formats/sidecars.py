@@ -8,7 +8,7 @@ def context_with(site: Site, sheet: Source | None, taxonomy: Source | None, meth
     """Each reader is imported only if its file is given. Raises Refused."""
     samples = lineages = None
     for source in filter(None, (sheet, taxonomy)):
-        source.encoding = site.encoding
+        source.use_encoding(site)
     if sheet:
         from cdrisk.formats.tables.sample_sheet import read_sample_sheet
 

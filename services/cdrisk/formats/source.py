@@ -67,6 +67,12 @@ class Source:
     is_local: bool = False
     """The caller made these bytes in this process, so they have the limits of a local file."""
 
+    is_utf8: bool = False
+    """cdrisk wrote this text itself, so the site's encoding does not apply."""
+
+    def use_encoding(self, site: Site) -> None:
+        self.encoding = "utf-8" if self.is_utf8 else site.encoding
+
     @cached_property
     def text(self) -> str:
         try:

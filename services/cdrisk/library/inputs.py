@@ -1,9 +1,11 @@
 """Reads what a caller gives, be it paths, bytes, events or DataFrames, into facts."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set, ValuesView
 from dataclasses import replace
 from datetime import UTC, datetime
+from decimal import Decimal
 from os import PathLike
 from pathlib import Path
 from typing import Any, Protocol
@@ -21,7 +23,8 @@ from cdrisk.formats.sidecars import context_with
 from cdrisk.formats.source import Context, Found, Item, Source
 from cdrisk.formats.tables.frames import frame_source, is_frame
 
-LONGEST_PATH = 1024
+# Only a text that looks like a file's name is quoted in an error. Any other may be an id or a message.
+_FILE_NAME = re.compile(r"[^\r\n\0|{]{1,1000}\.[A-Za-z]\w{0,9}")
 
 
 class Frame(Protocol):
@@ -79,24 +82,27 @@ class InputReader:
         return self._decoder.decode(_items(one, context, paths), name)
 
 
-def _flattened(inputs: Iterable[Input]) -> Iterator[object]:
+def _flattened(inputs: Iterable[object]) -> Iterator[object]:
     for one in inputs:
         if isinstance(one, str | PathLike | bytes | bytearray | LabEvent | Mapping) or is_frame(one):
             yield _single(one)
-        elif isinstance(one, Iterable) and not hasattr(one, "read"):
+        elif isinstance(one, Sequence | Set | ValuesView | Iterator) and not hasattr(one, "read"):
             yield from _flattened(one)
         else:
             raise TypeError(f"cdrisk takes paths, bytes, events and DataFrames, and this is a {type(one).__name__}")
 
 
 def _single(one: object) -> object:
-    """A text is a path. One that cannot be is probably a message, which the error must not quote."""
+    """A text is a path."""
     if not isinstance(one, str | PathLike):
         return one
     path = Path(one)
-    is_plausible = len(str(path)) <= LONGEST_PATH and not any(mark in str(path) for mark in "\r\n\0|{")
     if not (one and os.path.exists(path)):  # noqa: PTH110  Unlike Path's, it takes a name that is too long.
-        name = f"There is no file {path}." if one and is_plausible else "A text is taken as a path."
+        name = (
+            f"There is no file {path}."
+            if _FILE_NAME.fullmatch(str(path))
+            else "A text is taken as a path, and none is there."
+        )
         raise CdriskError(f"{name} To give a message itself, give its bytes, as in text.encode().")
     return path
 
@@ -111,5 +117,16 @@ def _source(one: object) -> Source:
     if isinstance(one, Path):
         return Source(one.read_bytes(), one.name, one)
     if isinstance(one, Mapping):
-        return Source(orjson.dumps(dict(one), default=str, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS))
+        # pandas makes floats of a column of ids that has a gap.
+        event = {name: int(value) if _is_whole(value) else value for name, value in one.items()}
+        return Source(orjson.dumps(event, _as_json, orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS))
     return Source(bytes(one), is_local=True) if isinstance(one, bytes | bytearray) else frame_source(one, "")
+
+
+def _is_whole(value: Any) -> bool:
+    return isinstance(value, float | Decimal) and float(value).is_integer() and abs(float(value)) < 2**53
+
+
+def _as_json(value: object) -> str | None:
+    """pandas' marks for a missing value must not become a patient's id."""
+    return None if type(value).__name__ in ("NAType", "NaTType") else str(value)

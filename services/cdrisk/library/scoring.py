@@ -8,7 +8,7 @@ from typing import Any
 
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.risks import ReplayedRisk, Risk
-from cdrisk.contracts.settings import load_settings
+from cdrisk.contracts.settings import Settings, load_settings
 from cdrisk.library.inputs import Input, InputReader, Table
 from cdrisk.library.results import Results
 from cdrisk.wiring import load_engine
@@ -18,7 +18,7 @@ def score(
     *inputs: Input,
     known_at: datetime | date | str | None = None,
     model: str | None = None,
-    timezone: str | None = None,
+    timezone: str | tzinfo | None = None,
     samples: Table | None = None,
     taxonomy: Table | None = None,
     method: str | None = None,
@@ -31,7 +31,7 @@ def score(
     alone. The other arguments are the options of `cdrisk score`, and any further one is a setting, such as `registry`.
     Input that cannot be used is listed in `refused`. A bad setting, model or path raises CdriskError.
     """
-    site = load_settings(Path(config) if config else None, timezone=timezone, **settings)
+    site = _settings(config, timezone, settings)
     engine, moment = load_engine(site, model), None if known_at is None else moment_of(known_at, site.timezone)
     facts = InputReader(site, samples, taxonomy, method).read(inputs)
     assessment = engine.assess_known(facts, moment) if moment else engine.assess(facts, datetime.now(UTC))
@@ -41,7 +41,7 @@ def score(
 
 def replay(
     *inputs: Input,
-    timezone: str | None = None,
+    timezone: str | tzinfo | None = None,
     samples: Table | None = None,
     taxonomy: Table | None = None,
     method: str | None = None,
@@ -50,18 +50,22 @@ def replay(
 ) -> Results[ReplayedRisk]:
     """Gives every risk that the stream would have issued, in the order in which the facts became known.
 
-    Each risk has that time as `issued_at`. The arguments are those of `score`.
+    Each risk has that time as `issued_at`. The arguments are those of `score`, but for `known_at` and `model`.
     """
-    site = load_settings(Path(config) if config else None, timezone=timezone, **settings)
+    site = _settings(config, timezone, settings)
     engine = load_engine(site)
     facts = InputReader(site, samples, taxonomy, method).read(inputs)
     risks = list(run := engine.replay(facts))
     return Results(risks, facts.refusals + run.refusals, Counter([*facts.passed_over, *run.left_out]), is_replay=True)
 
 
+def _settings(config: str | PathLike[str] | None, zone: str | tzinfo | None, others: dict[str, Any]) -> Settings:
+    return load_settings(Path(config) if config else None, timezone=str(zone) if zone else None, **others)
+
+
 def moment_of(time: datetime | date | str, zone: tzinfo | None) -> datetime:
     """A date is its midnight. Without an offset a time is the site's, as it could otherwise be hours off."""
-    text = time.strip() if isinstance(time, str) else time.isoformat()
+    text = str(time).strip()
     try:
         moment = datetime.fromisoformat(text)
         if moment.tzinfo is None and (zone or len(text) <= len("2026-03-01")):

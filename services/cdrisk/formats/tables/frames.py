@@ -2,6 +2,7 @@
 
 import sys
 from datetime import date
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 from cdrisk.formats.source import Source
@@ -22,13 +23,17 @@ def frame_source(frame: Any, name: str) -> Source:
     from cdrisk.formats.tables.typed import as_csv
 
     if isinstance(frame, pl.DataFrame):
-        return Source(as_csv(frame, frame.columns), name, is_local=True)
+        return _source(as_csv(frame, frame.columns), name)
     levels = map(frame.index.get_level_values, range(frame.index.nlevels))
     # An index without a name either numbers the rows or names the samples.
     columns = [(level.name, level) for level in levels if level.name is not None or level.dtype.kind not in "iu"]
     columns += frame.items()
     cells = pl.DataFrame([_from_pandas(column).alias(str(n)) for n, (_, column) in enumerate(columns)])
-    return Source(as_csv(cells, ["" if label is None else str(label) for label, _ in columns]), name, is_local=True)
+    return _source(as_csv(cells, ["" if label is None else str(label) for label, _ in columns]), name)
+
+
+def _source(text: bytes, name: str) -> Source:
+    return Source(text, name, is_local=True, is_utf8=True)
 
 
 def _from_pandas(column: Any) -> "pl.Series":
@@ -40,7 +45,8 @@ def _from_pandas(column: Any) -> "pl.Series":
         return _from_pandas(column.array.tz_convert(None)).dt.replace_time_zone("UTC")
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iufb":
         return pl.Series(column.to_numpy())
-    if column.dtype.kind == "M":
+    # NumPy would drop the zone of an Arrow column, so those are written as text.
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind == "M":
         return pl.Series(column.to_numpy("datetime64[us]"))
     if column.dtype.kind == "f":
         return pl.Series(column.to_numpy(na_value=np.nan))
@@ -54,4 +60,8 @@ def _text(value: object) -> str:
     """A column of Python objects may mix text, numbers and dates."""
     if isinstance(value, float):
         return str(value).removesuffix(".0") if abs(value) < 2**53 else str(value)
+    if isinstance(value, Decimal):
+        return f"{value.normalize():f}"
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
     return value.isoformat() if isinstance(value, date) else str(value)
