@@ -47,7 +47,7 @@ def on_events(folder, broker):
     with timings(folder, "Events, messages or profiles", EVENTS) as note:
         for size in EVENTS:
             write_events(folder / "events.jsonl", sound_feed(size))
-            (folder / "feed.hl7").write_bytes(b"\n".join(hl7_feed(size, patients=size // 10)))
+            (folder / "feed.hl7").write_bytes(b"\n".join(hl7_feed(size)))
             write_tables(folder, taxa, size)
             note("score, JSON events", "score", "events.jsonl", "--json")
             note("score, JSON events, as a table", "score", "events.jsonl")
@@ -129,7 +129,7 @@ def endpoints(folder):
             return f"{1000 * min(times):,.1f} ms"
 
         feeds = [json.dumps({"events": sound_feed(size)}) for size in REQUEST_SIZES]
-        messages = [b"\n".join(hl7_feed(size, patients=size // 10)) for size in REQUEST_SIZES]
+        messages = [b"\n".join(hl7_feed(size)) for size in REQUEST_SIZES]
         rows = [
             (
                 f"POST {path}, {title}",
