@@ -8,7 +8,7 @@ import pytest
 from cdrisk.contracts.errors import Reason, Refused
 from cdrisk.formats.tables.risk_csv import as_text
 from tests.formats.tables.reading import decoded, observations, refusal, values, workbook
-from tests.support import event, json_lines, run_cdrisk, write_events
+from tests.support import decode_bytes, event, json_lines, run_cdrisk, write_events
 
 LONG = "patient_id,collected_at,analyte,value,unit\n"
 CLEAN = LONG + "0042,2026-03-01 08:30,wbc,18.2,10*9/L\nB7,2026-03-14 09:00,crp,<5,mg/L\n"
@@ -307,3 +307,12 @@ def test_the_time_column_counts_however_a_database_wrote_the_date(cells):
 def test_a_column_that_names_the_collection_comes_before_a_bare_date():
     found = decoded("MRN,Date,Sample Collected,WBC (K/uL)\nA1,2026-03-04,2026-03-01 08:30,18\n")
     assert [one.collected_at for _, one in observations(found)] == [AT]
+
+
+@pytest.mark.parametrize("day", ["2026-03-01T00:00:00Z", "2026-03-01 00:00:00+01:00"])
+@pytest.mark.parametrize(("clock", "reasons"), [("08:30", ["ambiguous"]), ("00:00", []), ("", [])])
+def test_midnight_with_an_offset_does_not_hide_a_time_of_day(day, clock, reasons):
+    table = f"patient_id,collection date,collection time,analyte,value,unit\nP1,{day},{clock},wbc,9,10*9/L\n"
+    found = decode_bytes(table.encode(), timezone="UTC")
+    assert [refusal.reason for refusal in found.refusals] == reasons
+    assert [bool(one.doubt) for update in found.updates for one in update.observations] == [bool(reasons)]

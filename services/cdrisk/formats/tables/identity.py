@@ -32,6 +32,7 @@ _MANGLED = re.compile(r"\d(?:[.,]\d+)?[eE]\+\d+|\d+\.0")
 _WITH_DATE = re.compile(r"\d{8}|[^:]{6,30}[T ]\d\d?:")
 # A database exports a bare date with this time.
 _MIDNIGHT = re.compile(r"[T ](?:0?0:00(?::00(?:\.0+)?)?|12:00(?::00)? ?AM)$", re.IGNORECASE)
+_ZONED_MIDNIGHT = re.compile(r"[T ]00:00(?::00(?:\.0+)?)? ?(?:Z|[+-]\d\d(?::?\d\d)?)$", re.IGNORECASE)
 _STATUS_WORDS: dict[Status, str] = {
     "final": """final f finalized finalised verified validated complete completed released authorised authorized
         finalresult resulted authverified""",
@@ -142,6 +143,9 @@ def _joined(day: str, clock: str) -> str:
     # A spreadsheet drops the first digit of 0830.
     if re.fullmatch(r"\d{3,4}", clock):
         clock = f"{clock[:-2]:0>2}:{clock[-2:]}"
+    if _ZONED_MIDNIGHT.search(day) and not (is_missing(clock) or _MIDNIGHT.search(f" {clock}")):
+        message = "the date is midnight with an offset, and the time of day differs: export the date without a time"
+        raise Refused(Reason.AMBIGUOUS, message, found=f"{day}, {clock}")
     return day if ":" in day or is_missing(clock) else f"{day} {clock}"
 
 
