@@ -3,7 +3,7 @@ DATA ?= $(or $(CDRISK_TEST_DATA),../shared)
 PORT ?= 9092
 BIN := .venv/bin
 LOWEST := .venv/lowest
-LOWEST_TOOLS := httpx|hypothesis|jsonschema|onnx|psutil|pytest|trustme
+LOWEST_TOOLS := hypothesis|jsonschema|onnx|psutil|pytest|trustme
 LOWEST_TESTS := api/test_*.py clinical/labs contracts engine formats/fhir formats/hl7v2 formats/tables formats/test_*.py \
 	formats/spectra/test_reading.py models/test_init.py models/test_registry.py library/test_known_at.py telemetry wiring \
 	cli/test_commands.py stream/test_compression.py

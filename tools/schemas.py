@@ -8,6 +8,7 @@ import msgspec
 from pydantic import BaseModel, TypeAdapter
 
 from cdrisk.api.app import openapi
+from cdrisk.contracts.alerts import Alert
 from cdrisk.contracts.dead_letters import DeadLetter
 from cdrisk.contracts.events import LabEvent
 from cdrisk.contracts.manifest import Manifest
@@ -23,6 +24,7 @@ CONTRACTS = {
     "chart-updates": ChartUpdates,
     "ledger-entry": LedgerEntry,
     "risk": Risk,
+    "alert": Alert,
     "dead-letter": DeadLetter,
     "manifest": Manifest,
 }
@@ -32,6 +34,7 @@ CHANNELS = {
     "observations_topic": ("chart-updates", ["send", "receive"], "The stream's state. Only cdrisk writes here."),
     "ledger_topic": ("ledger-entry", ["send", "receive"], "Compacted. Only cdrisk writes here."),
     "risks_topic": ("risk", ["send"], "Keyed by `authority|patient_id`. Read with read_committed."),
+    "alerts_topic": ("alert", ["send"], "Keyed as risks are, and committed with them. Page where `page` is true."),
     "shadow_topic": ("risk", ["send"], "The shadow model's answers, which never notify."),
     "dead_letters_topic": ("dead-letter", ["send"], "Keyed by `topic:partition:offset`. Holds patient data."),
 }

@@ -12,6 +12,9 @@ from cdrisk.contracts import limits
 from cdrisk.contracts.errors import Doubt
 
 Status = Literal["final", "corrected", "preliminary", "cancelled"]
+Sex = Literal["female", "male", "other"]
+Movement = Literal["admission", "transfer", "discharge", "update"]
+PatientClass = Literal["inpatient", "emergency", "outpatient"]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, max_length=limits.ID_CHARACTERS)]
 Identifier = Annotated[Name, StringConstraints(min_length=1), Field(coerce_numbers_to_str=True)]
 
@@ -33,6 +36,9 @@ class Result:
     code: Name | None = None
     name: Name | None = None
     doubt: Doubt | None = None
+    as_sent: Annotated[Name | None, Field(description="The lab's own words, where `value` is a reading of them.")] = (
+        None
+    )
 
 
 @dataclass(frozen=True, slots=True, config=CLOSED)
@@ -64,10 +70,27 @@ class Patient:
     authority: Name = ""
 
 
-class LabEvent(BaseModel):
-    """What a lab reports about one specimen: any of `results`, `profile` and `spectrum`.
+@dataclass(frozen=True, slots=True, config=CLOSED)
+class Visit:
+    """Where the patient was at `collected_at`. `attending` is an id, and never a name.
 
-    A cancelled event with none of them cancels its whole order or specimen.
+    `movement` is what the hospital's register says happened then. Without one, this is only where a lab placed them.
+    """
+
+    movement: Movement | None = None
+    unit: Identifier | None = None
+    room: Identifier | None = None
+    bed: Identifier | None = None
+    facility: Identifier | None = None
+    visit_id: Identifier | None = None
+    patient_class: PatientClass | None = None
+    attending: Identifier | None = None
+
+
+class LabEvent(BaseModel):
+    """What a lab reports about one specimen (`results`, `profile`, `spectrum`), or a hospital about its patient.
+
+    A cancelled event with none of the three cancels its visit's movement, or else its whole order or specimen.
     """
 
     model_config = CLOSED
@@ -81,11 +104,17 @@ class LabEvent(BaseModel):
     other_order_id: Identifier | None = Field(default=None, description="Its second number, such as the placer's.")
     order_code: Name | None = Field(default=None, description="What was ordered, as orders may share a number.")
     collected_at: datetime | None = Field(
-        default=None, description="Only a cancellation may lack it. Without an offset, it is in the site's time zone."
+        default=None, description="Results and visits need it. Without an offset, it is in the site's time zone."
     )
     reported_at: datetime | None = None
     status: Status = "final"
     birth_date: date | None = None
+    sex: Sex | None = None
+    visit: Visit | None = None
+    died: bool | None = Field(default=None, description="False takes back a death that was reported earlier.")
+    died_at: datetime | None = Field(default=None, description="It implies `died`.")
+    dialysis: bool | None = None
+    backfill: bool = Field(default=False, description="It is history, and pages nobody.")
     results: Annotated[tuple[Result, ...], Field(max_length=limits.RESULTS_PER_EVENT)] = ()
     profile: Profile | None = None
     spectrum: Spectrum | None = None

@@ -11,14 +11,15 @@ import numpy as np
 from msgspec import Struct, field, json
 
 from cdrisk.contracts.arrays import Floats
-from cdrisk.contracts.events import Profile, Spectrum, Status
+from cdrisk.contracts.events import Movement, PatientClass, Profile, Sex, Spectrum, Status
 
 Comparator = Literal["<", "<=", ">", ">="]
 
 # Profiles and spectra are charted as analytes of these names.
 PROFILE = "profile"
 SPECTRUM = "spectrum"
-# So are the cancellation of a whole order, and a doubt about the whole chart.
+# So are the patient's context, the cancellation of a whole order, and a doubt about the whole chart.
+CONTEXT = "context"
 ORDER = "order"
 CHART = "chart"
 
@@ -88,6 +89,27 @@ class ChartedSpectrum(Struct, frozen=True, gc=False):
         return Spectrum(self.mz.tolist(), self.intensity.tolist())
 
 
+class ChartedVisit(Struct, frozen=True, omit_defaults=True, gc=False):
+    unit: str | None = None
+    room: str | None = None
+    bed: str | None = None
+    facility: str | None = None
+    visit_id: str | None = None
+    patient_class: PatientClass | None = None
+    attending: str | None = None
+
+
+class ChartedContext(Struct, frozen=True, omit_defaults=True, gc=False):
+    """What one event says about its patient. A field that is None says nothing."""
+
+    movement: Movement | None = None
+    visit: ChartedVisit | None = None
+    sex: Sex | None = None
+    died: bool | None = None
+    died_at: datetime | None = None
+    dialysis: bool | None = None
+
+
 class Order(Struct, frozen=True, omit_defaults=True, gc=False):
     """The order that a result was reported under. It has at least one of the two numbers."""
 
@@ -127,6 +149,10 @@ class Observation(Struct, omit_defaults=True, gc=False):
     refused_value: float | str | None = None
     """This was sent in a record that is in doubt. The same value in a sound record ends the doubt."""
     patient_url: str | None = None
+    context: ChartedContext | None = None
+    sent_value: float | str | None = None
+    sent_unit: str | None = None
+    """These two are set where the lab's own differ from the canonical ones."""
 
 
 class Merge(Struct, frozen=True, order=True, gc=False):
@@ -160,6 +186,7 @@ class ChartUpdate(Struct, omit_defaults=True, gc=False):
     """The chart was rebuilt, and these observations take the place of all that it had."""
     standing: tuple[tuple[str, str, datetime], ...] = ()
     """With `replaces`, each of these risks (question, episode, time) is withdrawn unless the new chart gives it."""
+    is_backfill: bool = False
 
 
 class ChartUpdates(Struct, tag_field="format_version", tag=RECORD_VERSION, gc=False):

@@ -8,14 +8,16 @@ from typing import Any, Literal
 from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
+from cdrisk.contracts.delivery import DeliverySettings
 from cdrisk.contracts.errors import CdriskError
+from cdrisk.contracts.gateway import GatewaySettings
 from cdrisk.contracts.limits import MIB
 from cdrisk.contracts.site import Site
 
 OutputFormat = Literal["json", "fhir", "hl7v2"]
 
 
-class Settings(Site, BaseSettings):
+class Settings(Site, GatewaySettings, DeliverySettings, BaseSettings):
     model_config = SettingsConfigDict(env_prefix="CDRISK_", env_ignore_empty=True, extra="forbid")
 
     registry: Path | None = Field(default=None, description="The model registry. Default: the shipped one.")
@@ -46,6 +48,7 @@ class Settings(Site, BaseSettings):
     observations_topic: str = Field(default="cdrisk.observations", description="The stream's state.")
     ledger_topic: str = Field(default="cdrisk.ledger", description="Patient aliases and standing alerts.")
     risks_topic: str = Field(default="cdrisk.risks", description="The answers.")
+    alerts_topic: str = Field(default="cdrisk.alerts", description="What people are told.")
     shadow_topic: str = Field(default="cdrisk.shadow", description="The shadow model's answers.")
     dead_letters_topic: str = Field(default="cdrisk.dead-letters", description="Refused records.")
     output_format: OutputFormat = Field(default="json", description="Of the risks topic.")

@@ -1,4 +1,4 @@
-"""What a site says about its own feeds: its time zone, and its names for things."""
+"""What a site says about itself: its time zone, its names for things, and when it wants to be paged."""
 
 from fractions import Fraction
 from typing import Literal
@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from cdrisk.contracts.events import Name
+from cdrisk.contracts.paging import Paging
 
 # The site map gives this for a code that is known to be of no use.
 IGNORE = "ignore"
@@ -29,7 +30,7 @@ class Analyte(BaseModel):
     loinc: tuple[str, ...] = ()
 
 
-class Site(BaseModel):
+class Site(Paging):
     timezone: ZoneInfo | None = Field(default=None, description="The zone of times that carry none.")
     date_order: Literal["dmy", "mdy"] | None = Field(default=None, description="How tables mean 01/02/2026.")
     encoding: str = Field(default="utf-8", description="Of text tables, and of HL7 v2 without MSH-18.")

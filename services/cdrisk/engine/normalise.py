@@ -1,6 +1,6 @@
 """From a lab event to observations: one identity, one unit, one clock."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 
 from msgspec.structs import replace
 
@@ -23,13 +23,12 @@ from cdrisk.contracts.observations import (
     time_id,
 )
 from cdrisk.contracts.site import Site
+from cdrisk.engine.context import context_of, says_context
+from cdrisk.engine.times import instant
 from cdrisk.formats.source import Context, Found, PassedOver
 from cdrisk.inputs.profile.charting import charted_profile
 from cdrisk.inputs.spectrum.charting import charted_spectrum, check_arrays
 
-CLOCK_SKEW = timedelta(days=1)
-# Digits such as 20260301, taken for seconds since 1970, land before this.
-EARLIEST_YEAR = 1980
 NOT_PERFORMED = PassedOver("not performed", "tests that the lab did not do")
 PRELIMINARY = PassedOver("preliminary", "results that wait to be final")
 _CODE_SHOWN = 80
@@ -59,30 +58,36 @@ class Normalised:
 
     def _update(self, found: Found, now: datetime) -> ChartUpdate | None:
         event, site, merge = found.event, self._context.site, None
-        has_parts = event.results or event.profile or event.spectrum
-        cancels_order = not has_parts and event.status == "cancelled" and _names_its_results(event)
-        if not (has_parts or cancels_order or event.merged_into):
-            raise Refused(Reason.EMPTY, "the event has no results, profile or spectrum, and cancels no order")
+        has_parts = bool(event.results or event.profile or event.spectrum)
+        is_of_order = has_parts or (event.status == "cancelled" and _names_its_results(event))
+        has_context = says_context(event) or (event.birth_date is not None and not is_of_order)
+        if not (is_of_order or has_context or event.merged_into):
+            raise Refused(Reason.EMPTY, "the event has no results, profile, spectrum or context, and cancels no order")
         patient = _patient(event.patient_id, event.authority, site)
-        if event.status == "preliminary" and not site.use_preliminary:
+        if event.merged_into and (event.status != "preliminary" or site.use_preliminary):
+            merge = _merge(event, patient, site, now)
+        if not is_of_order:
+            observations = []
+        elif event.status == "preliminary" and not site.use_preliminary:
             observations = self._awaited_draws(now) if _may_be_one_of_several_draws(event) else []
             self.refusals, self.passed_over = [], [PRELIMINARY]
         else:
-            merge = _merge(event, patient, site, now) if event.merged_into else None
             self._read_times_and_ids(now)
             observations = [*filter(None, map(self._result, event.results))]
             if event.profile and (one := self._measurement(PROFILE, event.profile, found.payload)):
                 observations.append(one)
             if event.spectrum and (one := self._measurement(SPECTRUM, event.spectrum, found.payload)):
                 observations.append(one)
-            if cancels_order:
+            if not has_parts:
                 observations.append(self._blank(ORDER))
+        if has_context:
+            observations += context_of(found, is_of_order, site, now, self.refusals)
         if not (observations or merge):
             return None
         # A merge has no result to carry the time of its report.
         time = (event.reported_at if merge else None) or found.sent_at
         sent_at = _seconds(time, site, now) if time else None
-        return ChartUpdate(event.event_id, patient, tuple(observations), merge, (), sent_at)
+        return ChartUpdate(event.event_id, patient, tuple(observations), merge, (), sent_at, is_backfill=event.backfill)
 
     def _awaited_draws(self, now: datetime) -> list[Observation]:
         """Notes the draws of preliminary results, without their values, so that a correction finds its own."""
@@ -96,8 +101,8 @@ class Normalised:
         cancels_by_id = event.status == "cancelled" and _names_its_results(event)
         try:
             if event.collected_at or not cancels_by_id:
-                self._collected_at = _instant("collected_at", event.collected_at, site, now)
-            self._reported_at = event.reported_at and _instant("reported_at", event.reported_at, site, now)
+                self._collected_at = instant("collected_at", event.collected_at, site, now)
+            self._reported_at = event.reported_at and instant("reported_at", event.reported_at, site, now)
         except Refused as refused:
             if not event.results or not all(result.doubt for result in event.results):
                 self.refusals.append(refused.refusal)
@@ -142,6 +147,10 @@ class Normalised:
             found.doubt, found.refused_value = doubt, value
             return None if (value, found.status) == ("negative", "final") else found
         found.value, found.comparator = value, comparator
+        if (sent := result.as_sent or result.value) != value:
+            found.sent_value = sent
+        if result.unit != found.unit:
+            found.sent_unit = result.unit or ""
         return found
 
     def _measurement(
@@ -219,7 +228,7 @@ def _merge(event: LabEvent, patient: Identity, site: Site, now: datetime) -> Mer
     survivor = _patient(event.merged_into.patient_id, event.merged_into.authority or event.authority, site)
     if event.status == "cancelled":
         raise Refused(Reason.MALFORMED, "a merge cannot be cancelled: merge the other way to reverse it")
-    merged_at = _instant("collected_at", event.collected_at, site, now)
+    merged_at = instant("collected_at", event.collected_at, site, now)
     return Merge(merged_at, event.event_id, patient, survivor) if survivor != patient else None
 
 
@@ -231,23 +240,6 @@ def _patient(patient_id: str, authority: str | None, site: Site) -> Identity:
 def _seconds(sent_at: datetime, site: Site, now: datetime) -> float | None:
     """A message's time that cannot be placed costs no result. It is as if the message gave none."""
     try:
-        return _instant("the message's time", sent_at, site, now).timestamp()
+        return instant("the message's time", sent_at, site, now).timestamp()
     except Refused:
         return None
-
-
-def _instant(field: str, time: datetime | None, site: Site, now: datetime) -> datetime:
-    if time is None:
-        raise Refused(Reason.BAD_TIME, f"there is no collection time ({field}) that can be read, to the day or better")
-    if time.year < EARLIEST_YEAR:
-        raise Refused(Reason.BAD_TIME, f"{field} is before {EARLIEST_YEAR}: write it as 2026-03-01T08:30:00Z")
-    if time.tzinfo is None:
-        if site.timezone is None:
-            message = f"{field} has no time zone: set the site's, as in CDRISK_TIMEZONE=Europe/Madrid"
-            raise Refused(Reason.BAD_TIME, message)
-        # In the hour that the clocks repeat, this is its first pass.
-        time = time.replace(tzinfo=site.timezone)
-    # The year comes first, as the last day of 9999 may not exist in UTC.
-    if time.year > now.year + 1 or (time := time.astimezone(UTC)) - now > CLOCK_SKEW:
-        raise Refused(Reason.BAD_TIME, f"{field} is over a day in the future")
-    return time

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import islice
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from cdrisk.clinical.charts.chart import chart_doubt
 from cdrisk.contracts.errors import Doubt, Refusal
-from cdrisk.contracts.risks import ReplayedRisk
+from cdrisk.contracts.risks import Risk
 from cdrisk.engine.answers import BATCH
 from cdrisk.engine.facts import Facts, refusal_about
 from cdrisk.engine.follow import Follower, Step, answer_steps
@@ -26,12 +26,12 @@ class Replay:
         self.left_out = self._timeline.left_out
         self.refusals: list[Refusal] = []
 
-    def __iter__(self) -> Iterator[ReplayedRisk]:
+    def __iter__(self) -> Iterator[Risk]:
         steps = self._steps()
         while batch := list(islice(steps, BATCH)):
             for step, answers in answer_steps([step for step in batch if step.queries]):
                 at = datetime.fromtimestamp(step.now, UTC)
-                yield from (ReplayedRisk(**asdict(found.risk), issued_at=at) for found in answers)
+                yield from (replace(found.risk, issued_at=at) for found in answers)
             self._follower.settle(batch[-1].now)
 
     def _steps(self) -> Iterator[Step]:

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from cdrisk.contracts.errors import Doubt, Reason, Refusal
-from cdrisk.contracts.events import LabEvent, validate_event
+from cdrisk.contracts.events import LabEvent, Visit, validate_event
 from cdrisk.formats.source import Found, Item, Items
 
 _FIELDS = {
@@ -17,6 +17,8 @@ _FIELDS = {
     "code",
     "name",
     "doubt",
+    "as_sent",
+    *Visit.__dataclass_fields__,
     "method",
     "abundances",
     "mz",

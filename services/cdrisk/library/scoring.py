@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cdrisk.contracts.errors import CdriskError
-from cdrisk.contracts.risks import ReplayedRisk, Risk
+from cdrisk.contracts.risks import Risk
 from cdrisk.contracts.settings import Settings, load_settings
 from cdrisk.library.inputs import Input, InputReader, Table
 from cdrisk.library.results import Results
@@ -47,7 +47,7 @@ def replay(
     method: str | None = None,
     config: str | PathLike[str] | None = None,
     **settings: Any,
-) -> Results[ReplayedRisk]:
+) -> Results[Risk]:
     """Gives every risk that the stream would have issued, in the order in which the facts became known.
 
     Each risk has that time as `issued_at`. The arguments are those of `score`, but for `known_at` and `model`.

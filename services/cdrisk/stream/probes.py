@@ -1,16 +1,17 @@
-"""The worker's /metrics, /healthz and /readyz."""
+"""A process's /metrics, /healthz and /readyz."""
 
 import asyncio
 import socket
 import threading
 from contextlib import suppress
 from http import HTTPStatus
+from typing import Protocol
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from prometheus_client.registry import Collector
 
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.settings import Settings
-from cdrisk.stream.worker import Worker
 from cdrisk.telemetry.metrics import exposition
 
 CONNECTION_SECONDS = 5
@@ -18,8 +19,20 @@ CONNECTIONS = 100
 HEAD_BYTES = 16 * 1024
 
 
-def serve_probes(worker: Worker, settings: Settings) -> int:
-    """Gives the port. A second worker on one machine takes a free port, unless the port was asked for."""
+class Process(Collector, Protocol):
+    """A worker, a gateway or a deliverer. It runs until `stopping` is set."""
+
+    stopping: threading.Event
+
+    @property
+    def is_ready(self) -> bool: ...
+    @property
+    def is_alive(self) -> bool: ...
+    def run(self) -> None: ...
+
+
+def serve_probes(process: Process, settings: Settings) -> int:
+    """Gives the port. A second process on one machine takes a free port, unless the port was asked for."""
     family = socket.AF_INET6 if ":" in settings.metrics_host else socket.AF_INET
     try:
         listener = socket.create_server((settings.metrics_host, settings.metrics_port), family=family)
@@ -27,16 +40,16 @@ def serve_probes(worker: Worker, settings: Settings) -> int:
         if "metrics_port" in settings.model_fields_set:
             address = f"{settings.metrics_host}:{settings.metrics_port}"
             raise CdriskError(f"Cannot serve metrics on {address}: {error.strerror}. Set --metrics-port.") from None
-        return serve_probes(worker, settings.model_copy(update={"metrics_port": 0}))
-    threading.Thread(target=asyncio.run, args=[_Probes(worker).serve(listener)], daemon=True).start()
+        return serve_probes(process, settings.model_copy(update={"metrics_port": 0}))
+    threading.Thread(target=asyncio.run, args=[_Probes(process).serve(listener)], daemon=True).start()
     return int(listener.getsockname()[1])
 
 
 class _Probes:
-    """One thread serves every connection, so silent ones cannot use up the worker's threads or descriptors."""
+    """One thread serves every connection, so silent ones cannot use up the process's threads or descriptors."""
 
-    def __init__(self, worker: Worker) -> None:
-        self._worker = worker
+    def __init__(self, process: Process) -> None:
+        self._process = process
         self._open: list[asyncio.WriteTransport] = []
 
     async def serve(self, listener: socket.socket) -> None:
@@ -61,11 +74,11 @@ class _Probes:
     def _answer(self, head: bytes) -> bytes:
         match head.split(b" ", 2)[:2]:
             case [b"GET", b"/metrics"]:
-                return _response(HTTPStatus.OK, exposition(self._worker))
+                return _response(HTTPStatus.OK, exposition(self._process))
             case [b"GET", b"/healthz"]:
-                return _response(HTTPStatus.OK if self._worker.is_alive else HTTPStatus.SERVICE_UNAVAILABLE)
+                return _response(HTTPStatus.OK if self._process.is_alive else HTTPStatus.SERVICE_UNAVAILABLE)
             case [b"GET", b"/readyz"]:
-                return _response(HTTPStatus.OK if self._worker.is_ready else HTTPStatus.SERVICE_UNAVAILABLE)
+                return _response(HTTPStatus.OK if self._process.is_ready else HTTPStatus.SERVICE_UNAVAILABLE)
         return _response(HTTPStatus.NOT_FOUND)
 
 

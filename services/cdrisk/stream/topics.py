@@ -40,6 +40,7 @@ def create_topics(bus: Bus, partitions: int, replicas: int | None) -> dict[str, 
         settings.observations_topic: large | kept | {"message.timestamp.type": "LogAppendTime"},
         settings.ledger_topic: {"cleanup.policy": "compact"},
         settings.risks_topic: kept,
+        settings.alerts_topic: kept,
         settings.shadow_topic: kept,
         settings.dead_letters_topic: large | kept,
     }

@@ -1,0 +1,1 @@
+"""Sends committed alerts or risks to an MLLP receiver or a webhook."""
