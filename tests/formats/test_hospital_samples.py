@@ -7,6 +7,7 @@ from fractions import Fraction
 import pytest
 
 from cdrisk.contracts.errors import Reason
+from cdrisk.contracts.observations import CONTEXT
 from tests.formats.messages import NAAT, decoded, obr, obx, oru, updates
 from tests.support import json_lines, run_cdrisk
 
@@ -16,6 +17,8 @@ SITE = {"timezone": "UTC", "accept_test_traffic": True}
 FACTORS = {"{cells}/uL": Fraction(1, 1000), "UMOLL": 1 / Fraction("88.4")}
 STATUSES = {"F": "final", "final": "final", "A": "corrected", "W": "cancelled"}
 NIST_PATIENT = "PID|1||PATID1240^^^&2.16.840.1.113883.3.72.5.30.2&ISO^MR"
+# The expected rows are those of lab tests.
+UNLISTED = ("order", CONTEXT, "temperature", "systolic_bp")
 
 
 def site_map(rows):
@@ -54,7 +57,7 @@ def readings(outcome):
         (update.patient.patient_id, update.patient.authority, one.analyte, one.collected_at, one.status, one.value)
         for update in outcome.updates
         for one in update.observations
-        if one.analyte != "order" and one.doubt not in ("undated", "unmapped")
+        if one.analyte not in UNLISTED and one.doubt not in ("undated", "unmapped")
     )
 
 

@@ -14,7 +14,7 @@ def test_every_positive_gets_its_peaks_and_no_real_value_is_refused(cohorts, tmp
     tests = pd.read_csv(folder / "cdiff_tests.csv").rename(columns={"charttime": "time", "result": "value"})
     tests["time"] = tests.time.fillna(tests.chartdate)
     tests["analyte"] = tests.test_name.str.contains("PCR").map({True: "cdiff_naat", False: "cdiff_toxin"})
-    log = pd.concat([labs, tests[["subject_id", "time", "analyte", "value"]]]).replace("bilirubin", "bilirubin_total")
+    log = pd.concat([labs, tests[["subject_id", "time", "analyte", "value"]]])
     log.rename(columns={"time": "collected_at"}).to_csv(path := tmp_path / "log.csv", index=False)
 
     done = run_cdrisk("score", path, "--timezone", "UTC", "--json")

@@ -1,10 +1,10 @@
 """What a site says about itself: its time zone, its names for things, and when it wants to be paged."""
 
 from fractions import Fraction
-from typing import Literal
+from typing import Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from cdrisk.contracts.events import Name
 from cdrisk.contracts.paging import Paging
@@ -22,12 +22,20 @@ class Analyte(BaseModel):
     short_title: str = Field(default="", description="What answers call it. Default: the title.")
     unit: str | None = None
     factors: dict[str, Fraction] = Field(default={}, description="What turns each other unit into `unit`.")
+    offsets: dict[str, Fraction] = Field(default={}, description="What is added to a value before its unit's factor.")
     low: float = Field(default=0, description="Values outside `low` to `high` are impossible.")
     high: float = 1e9
     converted_low: float = Field(
         default=0, description="A value below this is believed only in a unit equal to `unit`."
     )
     loinc: tuple[str, ...] = ()
+    is_vital_sign: bool = Field(default=False, description="It is measured on the patient, and has no specimen.")
+
+    @model_validator(mode="after")
+    def _offsets_have_factors(self) -> Self:
+        if not self.offsets.keys() <= self.factors.keys():
+            raise ValueError("each unit in offsets needs a factor too, even if that is 1")
+        return self
 
 
 class Site(Paging):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from cdrisk.clinical.labs.analytes import ANALYTES, LOOK_ALIKES
+from cdrisk.clinical.labs.analytes import ANALYTES, LOOK_ALIKES, OF_BLOOD
 from cdrisk.clinical.labs.catalogue import Catalogue
 from cdrisk.clinical.labs.specimens import is_blood_code, is_other_material, names_other_material, names_serum
 from cdrisk.clinical.labs.suspects import is_of_other_specimen, may_be_a_result, name_under
@@ -100,11 +100,7 @@ def specimen_of(
 
 def _is_mixed(analyte: str, panel: Sequence[Coding]) -> bool:
     titles = " ".join(coding.title for coding in panel)
-    return _is_of_blood(analyte) and names_serum(titles) and names_other_material(titles)
-
-
-def _is_of_blood(analyte: str) -> bool:
-    return analyte in ANALYTES and ANALYTES[analyte].unit is not None
+    return analyte in OF_BLOOD and names_serum(titles) and names_other_material(titles)
 
 
 def _has_loinc(analyte: str, test: Sequence[Coding]) -> bool:
@@ -115,8 +111,10 @@ def _is_wrong_specimen(
     analyte: str, test: Sequence[Coding], specimen: Sequence[Coding], panel: Sequence[Coding]
 ) -> bool:
     """Say whether a blood test's code was used for another material. A name can only rule a result out."""
-    if not _is_of_blood(analyte):
-        return False
+    if analyte not in OF_BLOOD:
+        # FHIR gives the temperature of a toe the code of body temperature too.
+        is_vital_sign = analyte in ANALYTES and ANALYTES[analyte].is_vital_sign
+        return is_vital_sign and any(coding.code in LOOK_ALIKES for coding in test)
     # A local "WBC" is also a part of "Urinalysis". A serum code in a creatinine clearance is still serum.
     if not any(map(any, specimen)):
         if not (_has_loinc(analyte, test) or any(names_serum(one.title) for one in (*test, *panel))):
@@ -142,7 +140,7 @@ def measured(test: Test, value: str, spellings: Iterable[str], catalogue: Catalo
 @lru_cache(maxsize=1024)
 def _agreed_unit(analyte: str, units: tuple[str, ...], catalogue: Catalogue) -> str:
     """A unit comes as a code and as a text. Either will do, but two that disagree make an unknown unit."""
-    known = {factor: unit for unit in units if (factor := catalogue.factor(analyte, unit))}
+    known = {conversion: unit for unit in units if (conversion := catalogue.conversion(analyte, unit))}
     return " or ".join(list(known.values()) or units[:1])
 
 

@@ -66,6 +66,32 @@ def test_thresholds_survive_conversion_exactly():
     assert CATALOGUE.read("creatinine", "132.6", "μmol/l") == (1.5, None)
 
 
+@pytest.mark.parametrize(
+    ("value", "units"),
+    [
+        ("38.5", ["Cel", "°C", "℃", "ºC", "C", "deg C", "degrees Celsius"]),
+        ("101.3", ["[degF]", "°F", "℉", "F", "DegF", "Fahrenheit"]),
+        ("311.65", ["K", "kelvin"]),
+    ],
+)
+def test_a_fever_is_exactly_the_same_in_every_unit(value, units):
+    assert {CATALOGUE.read("temperature", value, unit) for unit in units} == {(38.5, None)}
+
+
+@pytest.mark.parametrize(
+    ("analyte", "value", "unit", "advice"),
+    [
+        ("temperature", 101.3, "Cel", r"may be in \[degF\]"),
+        ("temperature", 38.5, "°F", "may be in Cel"),
+        ("systolic_bp", 0.0, "mmHg", "must be from 20 to 400"),
+        ("systolic_bp", 16.0, "mm Hg", "may be in kPa"),
+    ],
+)
+def test_an_impossible_vital_sign_is_refused(analyte, value, unit, advice):
+    with pytest.raises(Refused, match=advice):
+        CATALOGUE.read(analyte, value, unit)
+
+
 def test_grams_are_not_giga():
     assert CATALOGUE.read("albumin", 35.0, "G/L") == (3.5, None)
     with pytest.raises(Refused, match="unknown unit"):
@@ -77,9 +103,11 @@ def test_a_site_cannot_map_urine_creatinine_to_serum():
         Catalogue(Site(codes={"LN|2161-8": "creatinine"}))
 
 
-def test_the_reference_list_of_codes_is_accepted_and_its_look_alikes_are_not(samples):
-    with (samples.parent / "analytes.csv").open() as file:
+@pytest.mark.parametrize("name", ["analytes.csv", "codes.csv"])
+def test_the_reference_list_of_codes_is_accepted_and_its_look_alikes_are_not(samples, name):
+    with (samples.parent / name).open() as file:
         rows = [row for row in csv.DictReader(file) if row["role"] in ("accept", "reject")]
     assert rows
     for row in rows:
-        assert CATALOGUE.named(row["loinc"]) == (row["analyte"] if row["role"] == "accept" else None)
+        analyte = row["analyte"].replace("sbp", "systolic_bp")
+        assert CATALOGUE.named(row["loinc"]) == (analyte if row["role"] == "accept" else None)

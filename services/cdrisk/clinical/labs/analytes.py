@@ -74,11 +74,33 @@ ANALYTES: dict[str, Analyte] = {
         short_title="lactate",
         unit="mmol/L",
         high=50,
-        factors={"mg/dL": Fraction("0.111")},
+        factors={"mg/dL": Fraction("0.111"), "mEq/L": Fraction(1)},
         loinc=("2524-7", "32693-4", "2518-9", "2519-7", "19240-1", "14118-4", "59032-3", "30242-2"),
     ),
     "bilirubin_total": _measured(
         "Total bilirubin", "mg/dL", 100, {"umol/L": "0.05847"}, "1975-2", "14631-6", "77137-8"
+    ),
+    "temperature": Analyte(
+        title="Body temperature",
+        short_title="temperature",
+        unit="Cel",
+        low=10,
+        high=47,
+        factors={"[degF]": Fraction(5, 9), "K": Fraction(1)},
+        offsets={"[degF]": Fraction(-32), "K": Fraction("-273.15")},
+        loinc=("8310-5", "8329-5", "8331-1", "8332-9", "8333-7", "8334-5", "8330-3", "60836-4"),
+        is_vital_sign=True,
+    ),
+    "systolic_bp": Analyte(
+        title="Systolic blood pressure",
+        short_title="systolic pressure",
+        unit="mm[Hg]",
+        # A monitor gives 0 when its line is open, and that must not pass for shock.
+        low=20,
+        high=400,
+        factors={"kPa": Fraction("7.50062")},
+        loinc=("8480-6", "76534-7", "76215-3", "75997-7", "8508-4", "8479-8"),
+        is_vital_sign=True,
     ),
     "crp": _measured("C-reactive protein", "mg/L", 2000, {"mg/dL": 10, "ug/mL": 1, "ng/mL": "1/1000"}, "1988-5"),
     "hs_crp": _measured("C-reactive protein, high sensitivity", "mg/L", 2000, {"mg/dL": 10}, "30522-7"),
@@ -116,7 +138,11 @@ ANALYTES: dict[str, Analyte] = {
     RT027: Analyte(title="C. difficile ribotype 027 DNA", short_title="027 DNA", loinc=("87755-5",)),
 }
 
-# These LOINC codes share a name with an analyte above, but mean another fluid, a ratio or a receptor.
+OTHER_NAMES = {"bilirubin": "bilirubin_total"}
+# A name or a code of these may stand for the same test in urine or another fluid.
+OF_BLOOD = frozenset(name for name, analyte in ANALYTES.items() if analyte.unit and not analyte.is_vital_sign)
+
+# These LOINC codes share a name with an analyte above, but mean another fluid, a ratio, a receptor or the skin.
 LOOK_ALIKES = frozenset(
     (
         *("30405-5", "33052-2", "5821-4", "46702-7", "20455-2", "26465-5", "26466-3", "13655-6", "30406-3"),
@@ -124,6 +150,7 @@ LOOK_ALIKES = frozenset(
         *("9318-7", "14959-1", "1754-1", "14957-5", "1746-7", "1747-5", "1749-1", "1748-3", "35706-1"),
         *("43171-8", "76039-7", "49733-9", "74099-3", "51383-8", "33765-9", "1758-2"),
         *("2520-5", "27941-4", "2532-0", "14629-0", "53943-7", "33947-3", "6361-0"),
+        *("60830-7", "60833-1", "61008-9"),
     )
 )
 

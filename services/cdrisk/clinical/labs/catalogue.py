@@ -3,15 +3,13 @@
 import math
 import re
 from collections.abc import Sequence
-from decimal import Decimal
-from fractions import Fraction
 from typing import cast
 
-from cdrisk.clinical.labs.analytes import ANALYTES, GDH, LOOK_ALIKES, RT027
+from cdrisk.clinical.labs.analytes import ANALYTES, GDH, LOOK_ALIKES, OTHER_NAMES, RT027
 from cdrisk.clinical.labs.not_performed import NotPerformed
 from cdrisk.clinical.labs.qualitative import agreed_answer, is_inconclusive, presumed_answer
 from cdrisk.clinical.labs.suspects import is_bare_name, suspected_analyte
-from cdrisk.clinical.labs.units import unit_key
+from cdrisk.clinical.labs.units import Conversion, unit_key
 from cdrisk.contracts.errors import CdriskError, Doubt, Unusable
 from cdrisk.contracts.observations import CHART, ORDER, PROFILE, SPECTRUM, Comparator
 from cdrisk.contracts.site import IGNORE, Analyte, Site
@@ -41,7 +39,7 @@ class Catalogue:
         }
         self.not_performed = NotPerformed(site.not_performed)
         self._answers = {text.strip().casefold(): answer for text, answer in site.answers.items()}
-        self._factors = {name: _factors(analyte, site.units) for name, analyte in self.analytes.items()}
+        self._conversions = {name: _by_spelling(analyte, site.units) for name, analyte in self.analytes.items()}
 
     def named(self, name: str) -> str | None:
         """Find the analyte that an event or a table means by its name, or by a code in its place."""
@@ -49,7 +47,7 @@ class Catalogue:
             return name
         if coded := self.local_codes.get(name) or self.loinc.get(name):
             return coded
-        return name.lower() if name.lower() in self.analytes else None
+        return name.lower() if name.lower() in self.analytes else OTHER_NAMES.get(name.lower())
 
     def coded(self, code: str) -> str | None:
         """Find the analyte of a bare code or of `system|code`. An analyte's name does not count as a code."""
@@ -69,7 +67,7 @@ class Catalogue:
         if not unit:
             return analyte if is_bare_name(name or code) and _NUMBER.fullmatch(value.strip()) else None
         # A lab with codes of its own may spell units in its own way too, as in UMOLL.
-        return analyte if _letters(unit_key(unit)) in map(_letters, self._factors[analyte]) else None
+        return analyte if _letters(unit_key(unit)) in map(_letters, self._conversions[analyte]) else None
 
     def read(self, name: str, value: float | str | None, unit: str | None) -> tuple[float | str, Comparator | None]:
         """Return the value in the canonical unit, and its comparator. It may raise Unusable."""
@@ -79,10 +77,10 @@ class Catalogue:
         if analyte.unit is None:
             return self._read_answer(name, str(value)), None
         number, comparator = _number(name, value)
-        factor = None if unit == analyte.unit else self._known_factor(name, unit or "")
-        converted = number if factor is None else _times(number, factor)
+        conversion = None if unit == analyte.unit else self._known_conversion(name, unit or "")
+        converted = number if conversion is None else conversion.of(number)
         # A bound such as <0.06 is the end of an assay's range, and may lie below any patient's value.
-        if not (_is_possible(analyte, converted, factor) or (comparator in ("<", "<=") and 0 < converted < 1)):
+        if not (_is_possible(analyte, converted, conversion) or (comparator in ("<", "<=") and 0 < converted < 1)):
             raise _impossible(name, analyte, number, f"{value} {unit}")
         return converted, comparator
 
@@ -95,19 +93,19 @@ class Catalogue:
         )
         raise Unusable(Doubt.INCONCLUSIVE if is_inconclusive(text) else Doubt.UNREADABLE, message, found=text)
 
-    def _known_factor(self, name: str, unit: str) -> Fraction:
-        if factor := self.factor(name, unit):
-            return factor
+    def _known_conversion(self, name: str, unit: str) -> Conversion:
+        if conversion := self.conversion(name, unit):
+            return conversion
         analyte = self.analytes[name]
         known = ", ".join((analyte.unit or "", *analyte.factors))
         what = "an unknown unit" if unit else "no unit"
         message = f"{name} has {what}: use one of {known}, or map it in the setting units"
         raise Unusable(Doubt.UNKNOWN_UNIT, message, found=unit)
 
-    def factor(self, name: str, unit: str) -> Fraction | None:
-        """The factor turns `unit` into the canonical one. A system that writes in capitals may mean g/L by G/L."""
-        factors = self._factors[name]
-        return factors.get(unit_key(unit)) or factors.get(unit_key(unit.lower()))
+    def conversion(self, name: str, unit: str) -> Conversion | None:
+        """It turns `unit` into the canonical one. A system that writes in capitals may mean g/L by G/L."""
+        conversions = self._conversions[name]
+        return conversions.get(unit_key(unit)) or conversions.get(unit_key(unit.lower()))
 
     def answer(self, name: str, texts: Sequence[str]) -> str | None:
         """Read the codes and texts of one qualitative result. The site's own meanings come first."""
@@ -116,9 +114,14 @@ class Catalogue:
         return agreed_answer(texts, is_gdh=name == GDH)
 
 
-def _factors(analyte: Analyte, local_units: dict[str, str]) -> dict[str, Fraction]:
-    known = {unit_key(unit): factor for unit, factor in analyte.factors.items()}
-    known[unit_key(analyte.unit or "")] = Fraction(1)
+def _conversions(analyte: Analyte) -> dict[str, Conversion]:
+    others = {unit: Conversion(factor, analyte.offsets.get(unit, 0)) for unit, factor in analyte.factors.items()}
+    return {analyte.unit or "": Conversion(), **others}
+
+
+def _by_spelling(analyte: Analyte, local_units: dict[str, str]) -> dict[str, Conversion]:
+    known = {unit_key(unit): conversion for unit, conversion in _conversions(analyte).items()}
+    known[unit_key(analyte.unit or "")] = Conversion()
     local = {unit_key(spelling): unit_key(unit) for spelling, unit in local_units.items()}
     return known | {spelling: known[unit] for spelling, unit in local.items() if unit in known}
 
@@ -127,20 +130,14 @@ def _letters(unit: str) -> str:
     return "".join(filter(str.isalnum, unit))
 
 
-def _times(number: float, factor: Fraction) -> float:
-    # In floats, 132.6 umol/L misses the threshold of 1.5 mg/dL that it equals.
-    numerator, denominator = Decimal(repr(number)).as_integer_ratio()
-    return numerator * factor.numerator / (denominator * factor.denominator)
-
-
-def _is_possible(analyte: Analyte, converted: float, factor: Fraction | None) -> bool:
-    is_slip = factor is not None and 0 < converted < analyte.converted_low and factor != 1
+def _is_possible(analyte: Analyte, converted: float, conversion: Conversion | None) -> bool:
+    is_slip = conversion is not None and 0 < converted < analyte.converted_low and conversion.factor != 1
     return analyte.low <= converted <= analyte.high and not is_slip
 
 
 def _impossible(name: str, analyte: Analyte, number: float, found: str) -> Unusable:
-    units = {analyte.unit or "": Fraction(1), **analyte.factors}
-    likely = next((unit for unit, by in units.items() if _is_possible(analyte, _times(number, by), by)), None)
+    units = _conversions(analyte)
+    likely = next((unit for unit, by in units.items() if _is_possible(analyte, by.of(number), by)), None)
     advice = (
         f"it may be in {likely}" if likely else f"it must be from {analyte.low:g} to {analyte.high:g} {analyte.unit}"
     )

@@ -1,8 +1,11 @@
-"""This module reduces the many spellings of a unit to one."""
+"""This module reduces the many spellings of a unit to one, and converts between units."""
 
 import re
 import unicodedata
+from decimal import Decimal
+from fractions import Fraction
 from functools import lru_cache
+from typing import NamedTuple
 
 # Letter case is the only difference between giga per litre and grams per litre.
 _CASED = {"G/L": "10*9/L", "G/l": "10*9/L"}
@@ -15,6 +18,10 @@ _SPELLINGS = {
     "10*9.l-1": "10*9/l",
     "au/ml": "[arb'u]/ml",
     "eu/ml": "[arb'u]/ml",
+    "mmol.l-1": "mmol/l",
+    "mmhg": "mm[hg]",
+    "mm(hg)": "mm[hg]",
+    "torr": "mm[hg]",
 }
 _REWRITES = [
     (re.compile(pattern), plain)
@@ -27,8 +34,25 @@ _REWRITES = [
         (r"^(?:k|th|thou|thous|thousand|tsd|[x×]?1000)/", "10*3/"),
         (r"^(?:giga|gpt|bil|billion)/", "10*9/"),
         (r"^[x×*]?10(?:\^|\*\*?|e)?\(?([369])\)?/", r"10*\1/"),
+        (r"^(?:[°o]|deg(?:rees?)?[._]?)?(?:c|celsius|centigrade)$", "cel"),
+        (r"^(?:[°o]|deg(?:rees?)?[._]?)?(?:f|fahrenheit)$", "[degf]"),
+        (r"^kelvin$", "k"),
     )
 ]
+
+
+class Conversion(NamedTuple):
+    """A value in one unit is in another once `offset` is added and the sum is multiplied by `factor`."""
+
+    factor: Fraction = Fraction(1)
+    offset: Fraction | int = 0
+
+    def of(self, number: float) -> float:
+        # In floats, 132.6 umol/L misses the threshold of 1.5 mg/dL that it equals.
+        numerator, denominator = Decimal(repr(number)).as_integer_ratio()
+        if self.offset:
+            numerator, denominator = (Fraction(numerator, denominator) + self.offset).as_integer_ratio()
+        return numerator * self.factor.numerator / (denominator * self.factor.denominator)
 
 
 @lru_cache(maxsize=1024)

@@ -26,6 +26,9 @@ def templates(catalogue: Catalogue) -> dict[str, str]:
     local = [code for code in catalogue.local_codes if "|" not in code or ":" in code.partition("|")[0]]
     # A result under a code that the site has yet to decide on must raise its doubt here too.
     loinc = [*catalogue.loinc, *(code for code in SITE_CHOICES if not catalogue.ignores(f"http://loinc.org|{code}"))]
+    # Vital signs are so many that they would push the labs off the page.
+    vital = {code for name, one in catalogue.analytes.items() if one.is_vital_sign for code in catalogue.codes_of(name)}
+    loinc, local = ([code for code in codes if code not in vital] for codes in (loinc, local))
     codes = ",".join(quote(code, safe=":/|") for code in (*(f"http://loinc.org|{code}" for code in loinc), *local))
     return {
         "patient": "Patient/{{context.patientId}}",

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from cdrisk.clinical.labs.analytes import ANALYTES
 from cdrisk.clinical.labs.catalogue import Catalogue
+from cdrisk.clinical.labs.units import unit_key
 from cdrisk.formats.tables.columns import key
 
 # A name must match whole: "urine creatinine" and "IL-2 receptor" are other tests.
@@ -14,6 +15,10 @@ _SPELLINGS = {
     "wbc": "whitebloodcell whitebloodcells whitecell whitecells wcc leukocyte leukocytes leucocyte leucocytes",
     "creatinine": "creat crea scr",
     "albumin": "alb",
+    "lactate": "lacticacid",
+    "bilirubin_total": "bilirubin bili tbil tbili totalbili bilitotal",
+    "temperature": "temp bodytemp coretemperature coretemp",
+    "systolic_bp": "sbp systolic systolicpressure bpsystolic bpsys sysbp bloodpressuresystolic",
     "crp": "creactiveprotein",
     "hs_crp": "crphs highsensitivitycrp",
     "ngal": "lipocalin2 lcn2",
@@ -102,4 +107,5 @@ def _unit(name: str, text: str, catalogue: Catalogue | None) -> str | None:
         return None
     if _UNIT.fullmatch(text):
         return text
-    return next((unit for unit in (analyte.unit, *analyte.factors) if key(unit) == key(text)), None)
+    units = (analyte.unit, *analyte.factors)
+    return next((unit for unit in units if key(unit) == key(text) or unit_key(unit) == unit_key(text)), None)

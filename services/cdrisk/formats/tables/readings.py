@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from operator import itemgetter
 from typing import NamedTuple
 
-from cdrisk.clinical.labs.analytes import ANALYTES
+from cdrisk.clinical.labs.analytes import OF_BLOOD
 from cdrisk.clinical.labs.specimens import names_other_material
 from cdrisk.clinical.labs.suspects import C_DIFFICILE
 from cdrisk.clinical.labs.units import unit_key
@@ -203,7 +203,7 @@ class Readings:
 
     def _unless_blood(self, cell: _Cell, row: list[str]) -> PassedOver | Refused | None:
         material = self.cell(row, "material")
-        if cell.analyte not in ANALYTES or ANALYTES[cell.analyte].unit is None:
+        if cell.analyte not in OF_BLOOD:
             return None
         # "WBC" is also a part of the test "Urinalysis".
         material = next(filter(names_other_material, (row[n] for n in self._titles)), material)
@@ -216,7 +216,7 @@ class Readings:
         if self._catalogue.analytes[cell.analyte].unit is None:
             return cell.text, None
         value, unit = read_value(cell.text, self._style, self.cell(row, "lloq"), self.cell(row, "uloq"))
-        if unit and cell.unit and len({self._catalogue.factor(cell.analyte, u) for u in (unit, cell.unit)}) > 1:
+        if unit and cell.unit and len({self._catalogue.conversion(cell.analyte, u) for u in (unit, cell.unit)}) > 1:
             raise Refused(Reason.AMBIGUOUS, f"{cell.analyte} has two units: remove one", found=cell.text)
         return value, unit or cell.unit
 

@@ -10,7 +10,7 @@ _MISSING = {"", "-", "--", ".", "na", "n/a", "#n/a", "nan", "null", "not done", 
 # Bio-Plex puts a star before a value that it extrapolated, and Belysa an arrow after a bound.
 _VALUE = re.compile(
     r"\*?(?P<bound>[<>]=?|[≤≥=]|) ?(?P<number>[+-]?[\d.,'’]+(?: \d{3}[\d.,]*+(?![*^]))*(?:[eE][+-]?\d+)?)"
-    r"(?: ?(?P<unit>[x×a-zμ]\S*/\w+|/\w+)| (?P<power>10\S+/\w+))?(?: \(?(?:HH?|LL?)\)?| ?[*↑↓])?",
+    r"(?: ?(?P<unit>[x×a-zμ]\S*/\w+|/\w+|[°o][CF]|mm ?Hg)| (?P<power>10\S+/\w+))?(?: \(?(?:HH?|LL?)\)?| ?[*↑↓])?",
     re.IGNORECASE,
 )
 _BELOW = re.compile(r"OOR ?<|< ?(?:OOR|L?LO[QD])|BLO?Q|BDL|ND", re.IGNORECASE)
