@@ -4,8 +4,8 @@ import asyncio
 from datetime import UTC, datetime
 from itertools import islice
 
-from cdrisk.engine.answers import Answer, Query
-from cdrisk.engine.assess import final_answers
+from cdrisk.engine.answers import Answer, Query, answer
+from cdrisk.engine.assess import issued
 
 
 class Batcher:
@@ -23,10 +23,10 @@ class Batcher:
 
     def _assess(self) -> None:
         waiting, self._waiting = [request for request in self._waiting if not request[1].cancelled()], []
-        answers = final_answers((query for queries, _ in waiting for query in queries), datetime.now(UTC))
         try:
+            answers, now = iter(answer([query for queries, _ in waiting for query in queries])), datetime.now(UTC)
             for queries, future in waiting:
-                future.set_result(list(islice(answers, len(queries))))
+                future.set_result(issued(list(islice(answers, len(queries))), now))
         except Exception as error:
             for _, future in waiting:
                 if not future.done():

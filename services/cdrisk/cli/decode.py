@@ -3,6 +3,7 @@ from typing import Any
 
 import click
 from msgspec import json
+from msgspec.structs import asdict
 
 from cdrisk.cli.files import Files, takes_files
 from cdrisk.cli.options import json_option
@@ -12,20 +13,26 @@ from cdrisk.clinical.charts.versions import says_anything
 from cdrisk.contracts.errors import Doubt
 from cdrisk.contracts.observations import UNDATED, ChartUpdate, Observation
 
+_HEADER = ("PATIENT", "AUTHORITY", "ANALYTE", "VALUE", "UNIT", "COLLECTED", "STATUS")
+_CONTEXT_HEADER = ("PATIENT", "AUTHORITY", "AT", "MOVEMENT", "SAYS")
 _SHOWN = ("analyte", "specimen", "event_id", "value", "comparator", "unit", "status", "reported_at")
 
 
 @click.command()
 @takes_files
+@click.option("--context", is_flag=True, help="Show visits and facts about patients, in place of the results.")
 @json_option
-def decode(files: Files, as_json: bool) -> None:
+def decode(files: Files, context: bool, as_json: bool) -> None:
     """Show the observations that the service reads from FILES, and the codes that it passes over."""
     decoded = files.read()
     if as_json:
-        write_lines(json.encode(row) for update in decoded.updates for row in _documents(update))
+        documents = _context_documents if context else _documents
+        write_lines(json.encode(row) for update in decoded.updates for row in documents(update))
     else:
-        header = ("PATIENT", "AUTHORITY", "ANALYTE", "VALUE", "UNIT", "COLLECTED", "STATUS")
-        write_table(header, (row for update in decoded.updates for row in _rows(update)))
+        header, rows = (_CONTEXT_HEADER, _context_rows) if context else (_HEADER, _rows)
+        write_table(header, (row for update in decoded.updates for row in rows(update)))
+    if not context and (count := sum(bool(one.context) for update in decoded.updates for one in update.observations)):
+        say(f"Visits and facts about patients: {count:,}. --context shows them.")
     for update in decoded.updates:
         if merge := update.merge:
             say(f"Merge: {merge.retired.patient_id} into {merge.survivor.patient_id}")
@@ -39,7 +46,7 @@ def _shown(update: ChartUpdate) -> Iterator[Observation]:
     """An unmapped or undated result is listed as refused, and a draw without a value as passed over."""
     for one in update.observations:
         is_unplaced = one.doubt == Doubt.UNMAPPED or (one.doubt and one.collected_at == UNDATED)
-        if not is_unplaced and (says_anything(one) or is_change(one)):
+        if not (is_unplaced or one.context) and (says_anything(one) or is_change(one)):
             yield one
 
 
@@ -55,6 +62,28 @@ def _documents(update: ChartUpdate) -> Iterator[dict[str, Any]]:
                 "profile": one.profile and one.profile.as_sent(),
                 "problem": one.doubt,
             }
+        )
+
+
+def _context_documents(update: ChartUpdate) -> Iterator[dict[str, Any]]:
+    for one in update.observations:
+        if one.context:
+            who = {"patient_id": update.patient.patient_id, "authority": update.patient.authority}
+            when = {"at": None if one.collected_at == UNDATED else one.collected_at, "reported_at": one.reported_at}
+            facts = asdict(one.context) | {"birth_date": one.birth_date}
+            yield who | {"event_id": one.event_id, "status": one.status} | when | facts
+
+
+def _context_rows(update: ChartUpdate) -> Iterator[tuple[str, ...]]:
+    for row in _context_documents(update):
+        visit = asdict(row["visit"]) if row["visit"] else {}
+        said = visit | {name: row[name] for name in ("birth_date", "sex", "died", "died_at", "dialysis")}
+        yield (
+            row["patient_id"],
+            row["authority"],
+            f"{row['at']:%Y-%m-%d %H:%M:%S}Z" if row["at"] else "",
+            ("cancelled " if row["status"] == "cancelled" else "") + (row["movement"] or ""),
+            ", ".join(f"{name} {value}" for name, value in said.items() if value is not None),
         )
 
 

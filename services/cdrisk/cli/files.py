@@ -36,6 +36,9 @@ class Files:
     method: str | None = None
     has_refusals: bool = False
 
+    def settings_with(self, registry: Path | None) -> Settings:
+        return self.settings.model_copy(update={"registry": registry or self.settings.registry})
+
     def reader(self, *, for_stream: bool = False) -> InputReader:
         return InputReader(self.settings, self.samples, self.taxonomy, self.method, for_stream=for_stream)
 

@@ -13,8 +13,9 @@ from cdrisk.stream import feed
 
 @click.command()
 @takes_files
+@click.option("--backfill", is_flag=True, help="They are history: give each patient's final risks, and page nobody.")
 @bootstrap_option
-def publish(files: Files, bootstrap: str | None) -> None:
+def publish(files: Files, backfill: bool, bootstrap: str | None) -> None:
     """Send FILES, in any format that cdrisk reads, to the lab topic as native events."""
     count_passed_over(files.read(reader := files.reader(for_stream=True)))
     events = kept_apart([found.whole_event() for found in reader.events])
@@ -23,12 +24,12 @@ def publish(files: Files, bootstrap: str | None) -> None:
         def zoned() -> Iterator[LabEvent]:
             # The workers may be set to another zone, or to none. A time that was refused here must not pass there.
             for event in events:
-                times = {"collected_at": event.collected_at, "reported_at": event.reported_at}
+                times = {"collected_at": event.collected_at, "reported_at": event.reported_at, "died_at": event.died_at}
                 zone = files.settings.timezone
                 yield event.model_copy(
                     update={k: zone and t.replace(tzinfo=zone) for k, t in times.items() if t and not t.tzinfo}
                 )
                 advance(1)
 
-        feed.publish(bus, zoned())
+        (feed.backfill if backfill else feed.publish)(bus, zoned())
         say(f"Published {len(events):,} events to {bus.settings.lab_topics[0]}.")

@@ -24,10 +24,10 @@ def score(
     files: Files, known_at: str | None, model: str | None, registry: Path | None, as_json: bool, form: str
 ) -> None:
     """Give each patient's final risks from FILES, in any format that cdrisk reads. `-` is stdin."""
-    engine = load_engine(files.settings.model_copy(update={"registry": registry or files.settings.registry}), model)
+    engine = load_engine(files.settings_with(registry), model)
     moment = None if known_at is None else moment_of(known_at, files.settings.timezone)
     count_passed_over(facts := files.read())
-    assessment = engine.assess_known(facts, moment) if moment else engine.assess(facts, datetime.now(UTC))
+    assessment = engine.assess(facts, datetime.now(UTC), moment)
     count_left_out(assessment.left_out)
     files.report(assessment.refusals)
     answered = set()

@@ -22,10 +22,10 @@ def topics() -> None:
 @click.option("--replicas", type=click.IntRange(1), help="Default: 3, or as many brokers as there are.")
 @bootstrap_option
 def create(partitions: int, replicas: int | None, bootstrap: str | None) -> None:
-    """Create the topics that are missing, and check them all."""
+    """Create the topics that are missing, keep the observations for long enough, and check them all."""
     with bus_at(bootstrap) as bus:
         created = bus_topics.create_topics(bus, partitions, replicas)
-        write_table(("TOPIC", "STATE"), [(name, "created" if new else "exists") for name, new in created.items()])
+        write_table(("TOPIC", "STATE"), created.items())
         bus_topics.check_topics(bus, [])
 
 

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 from msgspec import Struct
 
+from cdrisk.clinical.baseline import Baseline
 from cdrisk.clinical.charts.chart import Chart
 from cdrisk.clinical.charts.standing import Window
 from cdrisk.clinical.charts.versions import has_value, is_plain
@@ -18,12 +19,16 @@ DOUBTS_KEPT = 5
 
 class Pick(Struct, frozen=True, gc=False):
     observations: tuple[Observation, ...] = ()
-    """The chosen value comes first, then any bound that might be higher. An isolate has every replicate here."""
+    """The chosen value comes first, then any bound that might beat it. An isolate has every replicate here."""
     doubts: tuple[Observation, ...] = ()
     """These results are in doubt, and were chosen or might have been."""
     was_cancelled: bool = False
     is_too_late: bool = False
     """There is no value, and the window had closed when the chart last changed."""
+    baseline: Baseline | None = None
+    """A ratio divides the value by this."""
+    fact: float | None = None
+    """This is the value of an input that is no result, such as the age."""
 
 
 def labs_within(chart: Chart, analyte: str, window: Window) -> list[Observation]:
@@ -32,7 +37,7 @@ def labs_within(chart: Chart, analyte: str, window: Window) -> list[Observation]
 
 
 def _extremes(results: list[Observation]) -> list[Observation]:
-    return [*needed_for(peak(results), results), *filter(None, [lowest(results)])]
+    return [*needed_for(peak(results), results), *trough(results).observations]
 
 
 def needed_for(pick: Pick, results: list[Observation]) -> list[Observation]:
@@ -56,6 +61,22 @@ def peak(results: list[Observation]) -> Pick:
     rivals = [one for one, (_, high) in zip(labs, each, strict=True) if high > top[0] and one is not highest]
     rivals.sort(key=lambda one: (-bounds(one)[1], in_time(one)))
     return Pick((highest, *rivals[:RIVALS_KEPT]), _doubts(results))
+
+
+def trough(results: list[Observation]) -> Pick:
+    """Picks the lowest value, and then any bound that might be lower."""
+    if (least := lowest(results)) is None:
+        return Pick((), _doubts(results))
+    rivals = [
+        one for one in results if one.value is not None and one is not least and bounds(one)[0] < bounds(least)[1]
+    ]
+    rivals.sort(key=lambda one: (bounds(one)[0], in_time(one)))
+    return Pick((least, *rivals[:RIVALS_KEPT]), _doubts(results))
+
+
+def trough_bounds(pick: Pick) -> tuple[float, float]:
+    each = [bounds(observation) for observation in pick.observations]
+    return (min(low for low, _ in each), each[0][1]) if each else UNKNOWN
 
 
 def nearest(results: list[Observation], anchor: datetime) -> Pick:

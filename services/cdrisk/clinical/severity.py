@@ -1,5 +1,7 @@
 """What an episode's WBC and creatinine say, whichever model answers and whatever its window."""
 
+from collections.abc import Iterable
+
 from msgspec import Struct
 
 from cdrisk.clinical.charts.chart import Chart
@@ -24,16 +26,24 @@ class Signs(Struct, frozen=True, gc=False):
     @property
     def high(self) -> dict[str, Pick]:
         """Gives the peaks that meet an IDSA limit, or may."""
-        return {name: pick for name, pick in self.peaks.items() if pick.observations and _meets_limit(name, pick)}
+        found = ((name, pick) for name, pick in self.peaks.items() if pick.observations)
+        return {name: pick for name, pick in found if meets_limit(name, pick_bounds(pick)[1])}
 
 
 def signs_of(chart: Chart, episode: Subject) -> Signs:
     window = episode.anchor - LEAD_IN, episode.reach or episode.anchor
-    counts = labs_within(chart, WBC, window)
-    low = lowest([one for one in counts if bounds(one)[1] < LOW_WBC])
-    return Signs({WBC: peak(counts), CREATININE: peak(labs_within(chart, CREATININE, window))}, low)
+    if (known := chart.memo.get(window)) is None:
+        counts = labs_within(chart, WBC, window)
+        low = lowest([one for one in counts if bounds(one)[1] < LOW_WBC])
+        peaks = {WBC: peak(counts), CREATININE: peak(labs_within(chart, CREATININE, window))}
+        known = chart.memo[window] = Signs(peaks, low)
+    return known
 
 
-def _meets_limit(analyte: str, pick: Pick) -> bool:
-    most = pick_bounds(pick)[1]
-    return most >= HIGH_WBC if analyte == WBC else most > HIGH_CREATININE
+def levels_of(peaks: Iterable[Pick]) -> dict[str, float]:
+    """Gives the least that each analyte's peak is."""
+    return {pick.observations[0].analyte: pick_bounds(pick)[0] for pick in peaks if pick.observations}
+
+
+def meets_limit(analyte: str, value: float) -> bool:
+    return value >= HIGH_WBC if analyte == WBC else value > HIGH_CREATININE

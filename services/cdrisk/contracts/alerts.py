@@ -58,8 +58,8 @@ class Ground(Struct, frozen=True, omit_defaults=True, gc=False):
     valid_until: datetime | None = None
     quiet: Quiet | None = None
     """It would not page on its own, for this reason."""
-    in_doubt: bool = False
-    """Its risk was withheld for a doubt, which clears no alert."""
+    doubt: str | None = None
+    """Its risk abstains for this reason, as doubt clears no alert."""
     synthetic: bool = False
 
 

@@ -20,7 +20,9 @@ class LabInput(Input):
     kind: Literal["lab"] = "lab"
     analyte: str
     unit: str
-    pick: Literal["peak", "nearest"] = "nearest"
+    pick: Literal["peak", "lowest", "nearest"] = "nearest"
+    ratio_to_baseline: bool = Field(default=False, description="For creatinine: the value over the patient's baseline.")
+    name: str | None = Field(default=None, description="Of the feature, where a model takes one analyte twice.")
     censored: Literal["abstain", "limit"] = Field(
         default="abstain", description="`limit` takes `<5` as 5. Only for a model that was trained so."
     )
@@ -31,13 +33,34 @@ class LabInput(Input):
 
     @property
     def features(self) -> list[str]:
-        return [self.analyte]
+        default = self.analyte + "_lowest" * (self.pick == "lowest") + "_ratio" * self.ratio_to_baseline
+        return [self.name or default]
 
     @model_validator(mode="after")
     def _range_is_in_order(self) -> Self:
         if self.held_within and not self.held_within[0] <= self.held_within[1]:
             raise ValueError("held_within is the lower end, then the upper")
         return self
+
+    @model_validator(mode="after")
+    def _has_a_baseline(self) -> Self:
+        if self.ratio_to_baseline and self.analyte != "creatinine":
+            raise ValueError("only creatinine has a baseline")
+        return self
+
+
+class ContextInput(Input):
+    """A fact about the patient gives one feature. Age is in whole years, and any other is 1 for yes and 0 for no.
+
+    `dialysis` and `recurrent` are 0 unless the chart shows them. `toxin_positive` is taken from the window.
+    """
+
+    kind: Literal["context"] = "context"
+    fact: Literal["age", "male", "toxin_positive", "dialysis", "recurrent"]
+
+    @property
+    def features(self) -> list[str]:
+        return [self.fact]
 
 
 class ProfileInput(Input):

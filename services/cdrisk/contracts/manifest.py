@@ -4,14 +4,14 @@ from typing import Annotated, Final, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
-from cdrisk.contracts.inputs import LabInput, ProfileInput
+from cdrisk.contracts.inputs import ContextInput, LabInput, ProfileInput
 from cdrisk.contracts.risks import Evidence
 from cdrisk.contracts.spectrum_input import SpectrumInput
 
 FORMAT_VERSION: Final = 2
 
 Slug = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]{0,63}$")]
-AnyInput = Annotated[LabInput | ProfileInput | SpectrumInput, Field(discriminator="kind")]
+AnyInput = Annotated[LabInput | ContextInput | ProfileInput | SpectrumInput, Field(discriminator="kind")]
 Applies = Literal["episode", "tested-profile", "profile", "spectrum", "markers"]
 CaveatRule = Literal["colonisation", "creatinine-alone", "low-wbc", "provisional"]
 
@@ -40,7 +40,9 @@ class Manifest(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    format_version: Literal[1, 2] = Field(default=FORMAT_VERSION, description="Version 2 added `held_within`.")
+    format_version: Literal[1, 2] = Field(
+        default=FORMAT_VERSION, description="Version 2 added `held_within`, context inputs, the lowest pick and ratios."
+    )
     name: Slug
     version: str = Field(default="", description="Set by the registry, as `sha256` is.")
     sha256: str = ""

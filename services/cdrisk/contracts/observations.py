@@ -5,11 +5,12 @@ as quick to build, store and read back. None can be part of a cycle, so the garb
 """
 
 from datetime import UTC, date, datetime
-from typing import Literal, TypeVar
+from typing import Literal
 
 import numpy as np
 from msgspec import Struct, field, json
 
+from cdrisk.contracts.alerts import AlertState
 from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.events import Movement, PatientClass, Profile, Sex, Spectrum, Status
 
@@ -26,19 +27,12 @@ CHART = "chart"
 # A result that gave no collection time has this one. It may belong to any window.
 UNDATED = datetime(1970, 1, 1, tzinfo=UTC)
 
-RECORD_VERSION, LEDGER_VERSION = 2, 1
-
-Value = TypeVar("Value")
+RECORD_VERSION, LEDGER_VERSION = 2, 2
 
 
 def time_id(time: datetime) -> str:
     """Writes a time in UTC as the id of an episode, or of a specimen that has no other."""
     return json.encode(time)[1:-1].decode()
-
-
-def _always_written(default: Value) -> Value:
-    """The ledger's format has these fields even where they hold their default."""
-    return field(default_factory=lambda: default)
 
 
 class Identity(Struct, frozen=True, order=True, gc=False):
@@ -153,6 +147,10 @@ class Observation(Struct, omit_defaults=True, gc=False):
     sent_value: float | str | None = None
     sent_unit: str | None = None
     """These two are set where the lab's own differ from the canonical ones."""
+    is_dated_by_day: bool = False
+    """This is a correction or a cancellation, and `reported_at` gives only its day."""
+    is_past: bool = False
+    """It has left its chart's window, and serves only as a baseline or to show a recurrence."""
 
 
 class Merge(Struct, frozen=True, order=True, gc=False):
@@ -187,6 +185,8 @@ class ChartUpdate(Struct, omit_defaults=True, gc=False):
     standing: tuple[tuple[str, str, datetime], ...] = ()
     """With `replaces`, each of these risks (question, episode, time) is withdrawn unless the new chart gives it."""
     is_backfill: bool = False
+    alerts: tuple[AlertState, ...] = ()
+    """These alerts follow a merged chart to its new id."""
 
 
 class ChartUpdates(Struct, tag_field="format_version", tag=RECORD_VERSION, gc=False):
@@ -220,10 +220,9 @@ class LedgerEntry(Struct, tag_field="format_version", tag=LEDGER_VERSION, omit_d
     """A record of the compacted ledger topic: what a replay of observations cannot rebuild."""
 
     patient: Identity
-    alias: Merge | None = _always_written(None)
-    reversed: Reversal | None = _always_written(None)
-    alerts: frozenset[tuple[str, str]] = _always_written(frozenset())
-    """Each of these alerts, named by its question and episode, is on and has been announced."""
+    alias: Merge | None = None
+    reversed: Reversal | None = None
+    alerts: tuple[AlertState, ...] = ()
     sent: tuple[tuple[str, str, bool], ...] = ()
     """Each of these series was sent as HL7 v2. It has its question, its episode and whether a result was final."""
     partition: PartitionState | None = None

@@ -4,19 +4,18 @@ An alert may rest on part of the evidence. Any other label needs all of it, and 
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from hashlib import blake2b
 from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from cdrisk.clinical.alerts import Series, announce
 from cdrisk.clinical.picks import Pick
 from cdrisk.contracts.errors import Abstention, CdriskError, Doubt
 from cdrisk.contracts.observations import UNDATED, Identity, Observation
 from cdrisk.contracts.risks import Basis, Risk, RiskStatus
-from cdrisk.engine.caveats import caveats_of, chart_caveats
+from cdrisk.engine.caveats import caveats_of, chart_caveats, kidney_caveat
 from cdrisk.engine.predictions import ModelFailed, Prediction, predict
 from cdrisk.engine.questions import Candidate, Case, Question, exceeds
 from cdrisk.inputs.kind import Rows
@@ -41,6 +40,10 @@ class Query(Struct, gc=False):
     """This event changed the case. There is none when a whole chart is assessed at once."""
     is_new: bool = True
     """No earlier record raised this question about this subject."""
+    earlier: Case | None = None
+    """This was the case before the event."""
+    levels: Mapping[str, float] = {}
+    """These are the episode's peaks of WBC and creatinine, where the answer may alert."""
     must_take: Sequence[str] = ()
     """A model that lacks one of these analytes is not asked."""
     declined: tuple[tuple[Model, Abstention], ...] = ()
@@ -48,6 +51,15 @@ class Query(Struct, gc=False):
     prediction: Prediction | None = None
     recheck: "Query | None" = None
     """This is the same case with the worse results that the model left out."""
+    with_normal_creatinine: "Query | None" = None
+    """This is asked where an alert may rest on a creatinine that is raised for another reason."""
+
+    @property
+    def rests_on_creatinine(self) -> bool:
+        other = self.with_normal_creatinine
+        if other is None or any(isinstance(why, ModelFailed) for _, why in other.declined):
+            return False
+        return other.prediction is None or other.reassures
 
     @property
     def reassures(self) -> bool:
@@ -70,17 +82,11 @@ def answer(queries: Sequence[Query]) -> list[Answer]:
         if query.case.high and query.reassures and (left_out := _left_out(query)):
             analytes = [peak.observations[0].analyte for peak in left_out]
             query.recheck = Query(query.patient, replace(query.case, picks=query.case.worst_picks), must_take=analytes)
-    _ask_in_rank_order([query.recheck for query in queries if query.recheck])
+        elif query.case.background.kidneys and query.prediction and not query.reassures:
+            picks = query.case.question.with_normal_creatinine(query.case.picks)
+            query.with_normal_creatinine = Query(query.patient, replace(query.case, picks=picks))
+    _ask_in_rank_order([other for query in queries if (other := query.recheck or query.with_normal_creatinine)])
     return list(map(_answer, queries))
-
-
-def notify(answers: Sequence[Answer], announced: frozenset[Series], now: float) -> frozenset[Series]:
-    """Sets `notify` among one patient's new answers, and gives the alerts that are announced from now on."""
-    live = [(risk, query.case.subject.anchor) for risk, _, query in answers if not query.case.question.is_shadow]
-    notifying, announced = announce(live, announced, now)
-    for risk in notifying:
-        risk.notify = True
-    return announced
 
 
 def _ask_in_rank_order(queries: Sequence[Query]) -> None:
@@ -144,7 +150,8 @@ def _scored(query: Query, candidate: Candidate, prediction: Prediction) -> Risk:
     manifest, rows, wording = model.manifest, prediction.rows, case.question.wording
     used = case.subject.tests
     for _, slot in candidate.inputs:
-        used += case.picks[slot].observations
+        pick = case.picks[slot]
+        used += pick.observations + pick.baseline.observations if pick.baseline else pick.observations
     basis = _basis(used)
     for feature in manifest.basis_features:
         if value := float(prediction.row[model.features.index(feature)]):
@@ -155,6 +162,8 @@ def _scored(query: Query, candidate: Candidate, prediction: Prediction) -> Risk:
     for unknown in rows.unknown:
         effect = "but cannot change the label" if manifest.monotone else "and was taken at the least that it is"
         caveats.append(f"{wording.titles([unknown.input.analyte])} is not known exactly, {effect}")
+    if case.background.kidneys and query.rests_on_creatinine:
+        caveats.append(kidney_caveat(case.background.kidneys))
     caveats += [*rows.caveats, *caveats_of(candidate, case, used)]
     risk = _risk(query, model, "scored", basis, caveats)
     risk.label, risk.score, risk.class_scores = prediction.label, prediction.score, prediction.class_scores
@@ -195,10 +204,19 @@ def _needs(query: Query) -> list[str]:
 def _basis(observations: Sequence[Observation]) -> list[Basis]:
     """An unmapped result is not shown as the analyte that it only may be."""
     return [
-        Basis(one.analyte, one.value, one.comparator, one.unit, one.collected_at, one.event_id)
+        Basis(one.analyte, one.value, one.comparator, one.unit, one.collected_at, one.event_id, *_as_sent(one))
         for one in {id(one): one for one in observations[:BASIS_SHOWN]}.values()
         if not one.doubt or (one.doubt != Doubt.UNMAPPED and one.collected_at != UNDATED)
     ]
+
+
+def _as_sent(one: Observation) -> tuple[float | str | None, str | None]:
+    if one.value is None or one.profile:
+        return None, None
+    return (
+        one.value if one.sent_value is None else one.sent_value,
+        one.unit if one.sent_unit is None else one.sent_unit or None,
+    )
 
 
 def _risk(
@@ -206,13 +224,16 @@ def _risk(
 ) -> Risk:
     """Fills in what every risk has, whatever its outcome."""
     patient, question, subject = query.patient, query.case.question.name, query.case.subject
+    background = query.case.background
     as_of = max([item.collected_at for item in basis], default=subject.anchor)
-    identity = (
+    identity: tuple[object, ...] = (
         (patient.authority, patient.patient_id, question, subject.episode_id, status, query.cause),
         (model.ref.name, model.ref.version, model.ref.sha256),
         [(item.analyte, item.value, item.event_id) for item in basis],
         (reason, caveats),
     )
+    if background.is_recurrent or background.unit or background.visit_id:
+        identity += ((background.is_recurrent, background.unit, background.visit_id),)
     return Risk(
         risk_id=blake2b(repr(identity).encode(), digest_size=16).hexdigest(),
         patient_id=patient.patient_id,
@@ -220,6 +241,10 @@ def _risk(
         patient_url=query.case.patient_url,
         question=question,
         episode_id=subject.episode_id,
+        recurrent=background.is_recurrent,
+        unit=background.unit,
+        visit_id=background.visit_id,
+        patient_class=background.patient_class,
         status=status,
         in_doubt=bool(query.case.doubts),
         as_of=as_of,

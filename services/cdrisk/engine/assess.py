@@ -1,17 +1,20 @@
 """Final risks, where all the facts are at hand, as in a file or a request."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from itertools import islice
 from operator import attrgetter
 
+from cdrisk.clinical.alerts.findings import Occasion
+from cdrisk.clinical.alerts.quiet import notify_if_first
 from cdrisk.clinical.charts.chart import chart_doubt
 from cdrisk.clinical.charts.merges import Aliases
 from cdrisk.clinical.charts.patients import Patients, without_urls
 from cdrisk.contracts.errors import Doubt, Refusal, Refused
 from cdrisk.contracts.observations import ChartUpdate
-from cdrisk.engine.answers import BATCH, Answer, Query, answer, notify
+from cdrisk.engine.answers import BATCH, Answer, Query, answer
 from cdrisk.engine.facts import Facts, refusal_about
+from cdrisk.engine.findings import finding_of
 from cdrisk.engine.questions import Question
 from cdrisk.formats.budget import checkpoint
 from cdrisk.formats.source import PassedOver
@@ -64,10 +67,26 @@ class Assessment:
 
 
 def final_answers(queries: Iterable[Query], now: datetime) -> Iterator[Answer]:
-    """Nothing was announced before these, so each timely alert notifies."""
-    queries, seconds = iter(queries), now.timestamp()
-    while batch := list(islice(queries, BATCH)):
-        for found in answer(batch):
-            if found.risk.alert:
-                notify([found], frozenset(), seconds)
-            yield found
+    """A batch holds whole patients, as one question decides whether another's risk notifies."""
+    batch: list[Query] = []
+    for query in queries:
+        if len(batch) >= BATCH and query.patient != batch[-1].patient:
+            yield from issued(answer(batch), now)
+            batch = []
+        batch.append(query)
+    yield from issued(answer(batch), now)
+
+
+def issued(answers: list[Answer], now: datetime) -> list[Answer]:
+    """Nobody was told anything before these, so each alert is raised."""
+    alerting: dict[object, list[Answer]] = defaultdict(list)
+    for found in answers:
+        risk, _, query = found
+        risk.issued_at = now
+        if risk.alert:
+            alerting[query.patient, query.case.question.alert_kind, risk.episode_id].append(found)
+    for own in alerting.values():
+        query = own[0].query
+        occasion = Occasion(query.patient, now, query.case.question.paging, query.case.background.has_died)
+        notify_if_first(list(map(finding_of, own)), occasion)
+    return answers

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from cdrisk.clinical.background import Kidneys
 from cdrisk.clinical.charts.standing import Window
 from cdrisk.clinical.labs.analytes import CREATININE, WBC
 from cdrisk.clinical.picks import bounds
@@ -13,9 +14,17 @@ from cdrisk.inputs.lab import Lab
 
 def chart_caveats(case: Case) -> list[str]:
     """These hold whether or not a model answers."""
-    if case.low_wbc is None:
-        return []
-    return [f"{case.question.wording.result(case.low_wbc)} is below {LOW_WBC}: a low count can hide severe disease"]
+    found = ["the patient has died"] if case.background.has_died else []
+    if low := case.low_wbc:
+        found.append(f"{case.question.wording.result(low)} is below {LOW_WBC}: a low count can hide severe disease")
+    return found
+
+
+def kidney_caveat(kidneys: Kidneys) -> str:
+    why = (
+        f"it is near its baseline of {kidneys.baseline:.3g} mg/dL" if kidneys.baseline else "the patient is on dialysis"
+    )
+    return f"this would not alert with a normal creatinine, and {why}"
 
 
 def caveats_of(candidate: Candidate, case: Case, basis: Sequence[Observation]) -> list[str]:
@@ -34,7 +43,7 @@ def caveats_of(candidate: Candidate, case: Case, basis: Sequence[Observation]) -
     if any(one.status == "preliminary" for one in basis):
         found.append("rests on a preliminary result")
     found += _peaks(candidate, case)
-    if unused := [name for name in case.markers if name not in candidate.labs]:
+    if unused := [name for name in case.markers if all(name != one.analyte for one, _ in candidate.inputs)]:
         found.append(f"charted, but used by no active model: {case.question.wording.titles(unused)}")
     return found + manifest.caveats
 

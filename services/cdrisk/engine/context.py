@@ -25,22 +25,34 @@ def context_of(
     event, visit = found.event, found.event.visit
     if is_of_order and event.status == "cancelled" and (event.results or event.profile or event.spectrum):
         return []  # The result may have been another patient's.
-    try:
-        at = event.collected_at and instant("collected_at", event.collected_at, site, now)
-        reported = event.reported_at or found.sent_at
-        reported = reported and instant("reported_at", reported, site, now)
-        died_at = event.died_at and instant("died_at", event.died_at, site, now)
-        is_cancelled = event.status == "cancelled" and not is_of_order
-        if is_cancelled and (visit is None or visit.movement in (None, "update")):
-            message = "only an admission, a transfer or a discharge can be cancelled: correct other context instead"
-            raise Refused(Reason.MALFORMED, message)
-        if visit and not (at or reported):
-            raise Refused(Reason.BAD_TIME, "a visit has no time (collected_at) that can be read, to the day or better")
-        if died_at and event.died is False:
-            raise Refused(Reason.AMBIGUOUS, "the patient has a time of death, and is said not to have died")
-    except Refused as refused:
-        # The results have reported a bad time of their own.
-        refusals += [] if is_of_order and refusals else [refused.refusal]
+    is_cancelled, problems = event.status == "cancelled" and not is_of_order, list[Refusal]()
+
+    def placed(field: str, time: datetime | None, noted: list[Refusal]) -> datetime | None:
+        try:
+            return time and instant(field, time, site, now)
+        except Refused as refused:
+            noted.append(refused.refusal)
+            return None
+
+    at, reported = (
+        placed("collected_at", event.collected_at, problems),
+        placed("reported_at", event.reported_at, problems),
+    )
+    reported = reported or placed("the message's time", found.sent_at, [])
+    if is_cancelled and (visit is None or visit.movement in (None, "update")):
+        message = "only an admission, a transfer or a discharge can be cancelled: correct other context instead"
+        problems.append(Refusal(reason=Reason.MALFORMED, message=message))
+    elif visit and not (at or reported or problems):
+        problems.append(Refusal(reason=Reason.BAD_TIME, message="a visit has no time (collected_at) that can be read"))
+    elif event.died_at and event.died is False:
+        message = "the patient has a time of death, and is said not to have died"
+        problems.append(Refusal(reason=Reason.AMBIGUOUS, message=message))
+    is_usable = not problems
+    # A death that is flagged counts even if its time cannot be placed.
+    died_at = placed("died_at", event.died_at, problems)
+    if not found.is_aside:
+        refusals += [one for one in problems[:1] if one not in refusals]
+    if not is_usable:
         return []
     context = ChartedContext(
         visit.movement if visit else None,

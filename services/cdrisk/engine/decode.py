@@ -74,17 +74,21 @@ def _placed(refusal: Refusal, name: str, where: str) -> Refusal:
 
 
 def _add(updates: list[ChartUpdate], update: ChartUpdate, is_stream: bool) -> None:
-    """An HL7 message is read as several events, as its results differ in time and status. It acts as one.
-
-    A Kafka record arrives at once. In a file, an id may come again with a later version, which is an update of its own.
-    """
+    """An HL7 message is read as several events, as its results differ in time and status. It acts as one."""
     last = updates[-1] if updates else None
-    is_same = last and last.event_id == update.event_id and last.patient == update.patient and not last.merge
-    if last and is_same and (is_stream or _arrival(last) == _arrival(update)):
+    if last and last.patient == update.patient and not last.merge and _belong_together(last, update, is_stream):
         last.observations += update.observations
         last.merge = update.merge
     else:
         updates.append(update)
+
+
+def _belong_together(last: ChartUpdate, update: ChartUpdate, is_stream: bool) -> bool:
+    """A Kafka record arrives at once. In a file, an id may come again with a later version, which stays apart."""
+    if is_stream and (last.is_backfill or update.is_backfill):
+        # A patient's history is one update, so that it gives only its final risks.
+        return last.is_backfill == update.is_backfill
+    return last.event_id == update.event_id and (is_stream or _arrival(last) == _arrival(update))
 
 
 def _arrival(update: ChartUpdate) -> object:

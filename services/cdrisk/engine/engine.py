@@ -24,15 +24,13 @@ class Engine:
         """These are the models that serve, without a shadow."""
         return [one.model for question in self.questions if not question.is_shadow for one in question.candidates]
 
-    def assess(self, facts: Facts, now: datetime) -> Assessment:
-        """Answers from all the facts."""
-        return Assessment(facts, self.questions, now)
-
-    def assess_known(self, facts: Facts, moment: datetime) -> Assessment:
-        """Answers from the facts that were known by that moment, with the clock stopped there."""
+    def assess(self, facts: Facts, now: datetime, known_at: datetime | None = None) -> Assessment:
+        """Answers from all the facts, or from those that were known at a moment, with the clock stopped there."""
+        if known_at is None:
+            return Assessment(facts, self.questions, now)
         timeline = Timeline(facts.updates)
-        known = Facts(timeline.known_by(moment), facts.refusals)
-        return Assessment(known, self.questions, moment, timeline.left_out)
+        known = Facts(timeline.known_by(known_at), facts.refusals)
+        return Assessment(known, self.questions, known_at, timeline.left_out)
 
     def follow(self, follower: Follower, update: ChartUpdate, now: float) -> Step:
         """Adds one update to the follower's charts, and gives the queries that it raises."""

@@ -16,10 +16,7 @@ class Facts(Struct, gc=False):
 
     @property
     def is_usable(self) -> bool:
-        return any(
-            update.merge or any(observation.doubt is None for observation in update.observations)
-            for update in self.updates
-        )
+        return any(map(_is_usable, self.updates))
 
     @property
     def is_incomplete(self) -> bool:
@@ -32,6 +29,14 @@ class Facts(Struct, gc=False):
         self.updates += more.updates
         self.refusals += more.refusals
         self.passed_over += more.passed_over
+
+
+def _is_usable(update: ChartUpdate) -> bool:
+    """Context that only came beside results does not make up for them."""
+    if results := [one for one in update.observations if not one.context]:
+        return bool(update.merge) or any(one.doubt is None for one in results)
+    contexts = (one.context for one in update.observations if one.context)
+    return bool(update.merge) or any(context.movement or not context.visit for context in contexts)
 
 
 def refusal_about(update: ChartUpdate, refusal: Refusal) -> Refusal:

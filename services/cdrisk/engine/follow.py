@@ -1,18 +1,25 @@
-"""Risks as they change, update by update, for the stream and for replays."""
+"""Risks and alerts as they change, update by update, for the stream and for replays."""
 
 from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 from itertools import chain, islice
+from typing import NamedTuple
 
 from msgspec import Struct
 
-from cdrisk.clinical.alerts import Series, series_of
+from cdrisk.clinical.alerts.findings import Occasion
+from cdrisk.clinical.alerts.review import review
 from cdrisk.clinical.charts.patients import Patients
 from cdrisk.clinical.charts.standing import FEW
+from cdrisk.clinical.severity import levels_of, signs_of
+from cdrisk.clinical.spans import FOR_EVER
 from cdrisk.clinical.specimens import Specimens
 from cdrisk.clinical.subjects import Subject, Unanswered
+from cdrisk.contracts.alerts import Alert, AlertState
 from cdrisk.contracts.errors import Refusal, Refused
 from cdrisk.contracts.observations import ChartUpdate, Identity, LedgerEntry
-from cdrisk.engine.answers import Answer, Query, answer, notify
+from cdrisk.engine.answers import Answer, Query, answer
+from cdrisk.engine.findings import finding_of
 from cdrisk.engine.questions import Case, Question
 
 MERGED = Unanswered("withdrawn", "the patient was merged into another id")
@@ -20,7 +27,7 @@ MOVED = Unanswered("withdrawn", "a later result moved or removed what this was a
 
 
 class Step(Struct, gc=False):
-    """What one update changed. `forwards` must go on to other patients' charts."""
+    """What one update changed. Once it is answered, `forwards` must go on to other patients' charts."""
 
     follower: "Follower"
     update: ChartUpdate
@@ -28,6 +35,18 @@ class Step(Struct, gc=False):
     queries: Sequence[Query] = ()
     forwards: Sequence[ChartUpdate] = ()
     refusals: Sequence[Refusal] = ()
+    occasion: Occasion | None = None
+    """This is the patient just after the update, if their alerts may change. More may come before it is answered."""
+
+    @property
+    def needs_answering(self) -> bool:
+        return bool(self.occasion or self.forwards)
+
+
+class Outcome(NamedTuple):
+    step: Step
+    answers: list[Answer]
+    alerts: list[Alert]
 
 
 class Follower:
@@ -37,11 +56,12 @@ class Follower:
         self.patients = Patients()
         self._aliases = {entry.patient: entry.alias for entry in ledger if entry.alias}
         self._reversed = {entry.patient: entry.reversed for entry in ledger if entry.reversed}
-        self._alerts: dict[Identity, frozenset[Series]] = {one.patient: one.alerts for one in ledger if one.alerts}
+        self._alerts: dict[Identity, list[AlertState]] = {one.patient: list(one.alerts) for one in ledger if one.alerts}
         self._sent = {one.patient: {(q, e): final for q, e, final in one.sent} for one in ledger if one.sent}
         self._unsaved: set[Identity] = set()
         self._questions: Sequence[Question] = ()
         self._everything: list[Specimens] = []
+        self._alerting: set[str] = set()
         self._raising: set[str] = set()
         """A chart without any of these analytes raises no question, and most charts have none."""
         self._cases: dict[Identity, list[list[Case] | None]] = {}
@@ -70,19 +90,34 @@ class Follower:
         if questions is not self._questions:
             self._questions, self._everything, self._cases = questions, [None] * len(questions), {}
             self._raising = {analyte for question in questions for analyte in question.raised_by}
+            self._alerting = {question.name for question in questions if question.may_alert}
         if patients.expire(patient, now):
             self._cases.pop(patient, None)
         was_asked = patients.has_any(patient, self._raising)
-        if not (was_asked or update.standing) and self._raising.isdisjoint([o.analyte for o in update.observations]):
+        is_followed = was_asked or update.standing or update.alerts or patient in self._alerts
+        if not is_followed and self._raising.isdisjoint([one.analyte for one in update.observations]):
             return self._apply(update, now)
         reaches, kept = self._reaches(update), self._cases.pop(patient, None)
         before = self._cases_of(patient, reaches, kept) if was_asked else []
+        revisions = patients[patient].revisions if was_asked else None
         step = self._apply(update, now)
         if after := self._cases_of(patient, reaches) if patient in patients else []:
             self._cases[patient] = [cases if only is None else None for cases, only in zip(after, reaches, strict=True)]
-        if after != before or update.replaces:
+        if after != before or update.replaces or update.alerts:
             step.queries = self._changes(update, before, after)
+        if step.queries or update.alerts or any(one.context for one in update.observations):
+            step.occasion = self._occasion(update, now, revisions)
         return step
+
+    def _occasion(self, update: ChartUpdate, now: float, revisions: int | None) -> Occasion:
+        chart, paging = self.patients.get(update.patient), self._questions[0].paging
+        found = Occasion(update.patient, datetime.fromtimestamp(now, UTC), paging, questions=self._alerting)
+        is_read_again = update.replaces or any(one.resent_at for one in update.observations)
+        found.is_revision = is_read_again or (chart is not None and revisions not in (None, chart.revisions))
+        found.is_backfill = update.is_backfill
+        if chart and chart.context:
+            found.has_died, found.place = chart.context.has_died, chart.context.place_at(FOR_EVER)
+        return found
 
     def _apply(self, update: ChartUpdate, now: float) -> Step:
         if update.merge or update.via:
@@ -98,24 +133,41 @@ class Follower:
         left = {(case.question, case.subject.episode_id): case for case in chain(self._standing(update), *before)}
         for case in chain.from_iterable(after):
             earlier = left.pop((case.question, case.subject.episode_id), None)
-            if earlier != case or update.replaces:
-                queries.append(Query(patient, case, update.event_id, is_new=earlier is None and not update.replaces))
+            if earlier != case or update.replaces or update.alerts:
+                queries.append(
+                    query := Query(patient, case, update.event_id, not (earlier or update.replaces), earlier)
+                )
+                if case.subject.until and case.question.may_alert:
+                    query.levels = levels_of(signs_of(self.patients[patient], case.subject).peaks.values())
         if not left:
             return queries
         why = MERGED if patient in self.patients.aliases else MOVED
         return [Query(patient, _withdrawn(case, why), update.event_id, False) for case in left.values()] + queries
 
-    def notify(self, answers: Sequence[Answer], now: float) -> None:
-        """Takes the answers to one update, and remembers which alerts are announced."""
-        patient = answers[0].query.patient
-        before = self._alerts.get(patient, frozenset())
-        if (before or any(found.risk.alert for found in answers)) and (after := notify(answers, before, now)) != before:
-            self._alerts[patient] = after
+    def issue(self, step: Step, answers: Sequence[Answer]) -> list[Alert]:
+        """Takes the answers to each step in turn, and gives the alerts that come of them."""
+        update, occasion, patient = step.update, step.occasion, step.update.patient
+        for found in answers:
+            found.risk.issued_at = occasion.now if occasion else None
+        if step.forwards:
+            # They go with the chart's first part, so that none of its results raises them anew.
+            step.forwards[0].alerts = (*update.alerts, *self._alerts.get(patient, ()))
+            if self._alerts.pop(patient, None):
+                self._unsaved.add(patient)
+            return []
+        states = self._alerts.get(patient, [])
+        if occasion is None or not (states or update.alerts or any(found.risk.alert for found in answers)):
+            return []
+        findings = [finding_of(found) for found in answers if found.query.case.question.may_alert]
+        alerts = review(states, findings, occasion, update.alerts)
+        if states and (alerts or findings or update.alerts):
+            self._alerts[patient] = states
             self._unsaved.add(patient)
+        return alerts
 
     def corrects(self, found: Answer) -> bool:
         """Says whether a risk's series has had a final result before it, and notes that this one is sent."""
-        sent, series = self._sent.setdefault(found.query.patient, {}), series_of(found.risk)
+        sent, series = self._sent.setdefault(found.query.patient, {}), (found.risk.question, found.risk.episode_id)
         # Nothing is on record of a series that began in an earlier release, or in another output format.
         had_final = sent.get(series, not found.query.is_new)
         if sent.get(series) != (has_final := had_final or found.risk.status == "scored"):
@@ -135,7 +187,7 @@ class Follower:
                 patient=patient,
                 alias=self.patients.aliases.get(patient),
                 reversed=self.patients.reversed.get(patient),
-                alerts=self._alerts.get(patient, frozenset()),
+                alerts=tuple(self._alerts.get(patient, ())),
                 sent=tuple((*series, final) for series, final in self._sent.get(patient, {}).items()),
             )
             for patient in unsaved
@@ -170,15 +222,14 @@ class Follower:
         return found
 
 
-def answer_steps(steps: Sequence[Step]) -> Iterator[tuple[Step, list[Answer]]]:
-    """Runs each model once for all these steps. Each must have queries."""
+def answer_steps(steps: Sequence[Step]) -> Iterator[Outcome]:
+    """Runs each model once for all these steps."""
     answers = iter(answer([query for step in steps for query in step.queries]))
     for step in steps:
         own = list(islice(answers, len(step.queries)))
-        step.follower.notify(own, step.now)
-        yield step, own
+        yield Outcome(step, own, step.follower.issue(step, own))
 
 
 def _withdrawn(case: Case, unanswered: Unanswered) -> Case:
     subject = Subject(case.subject.episode_id, case.subject.anchor, unanswered=unanswered)
-    return Case(case.question, subject, patient_url=case.patient_url)
+    return Case(case.question, subject, patient_url=case.patient_url, background=case.background)

@@ -117,6 +117,8 @@ class Normalised:
         found = Observation(analyte, self._specimen, self._collected_at, event.event_id, status=event.status)
         found.reported_at, found.birth_date, found.patient_url = self._reported_at, event.birth_date, event.patient_url
         found.order, found.doubt = self._order, self._time_doubt
+        if event.status != "final" and event.reported_at:
+            found.is_dated_by_day = event.reported_at.time() == datetime.min.time()
         if self._time_doubt is Doubt.UNDATED and event.status == "cancelled":
             found.status = "corrected"  # It does not say which result it cancels.
         return found

@@ -71,7 +71,7 @@ def predict(model: Model, features: Floats, batch: Sequence[Rows]) -> list[Predi
             score = round(sum(class_scores[adverse] for adverse in manifest.adverse_labels), DECIMALS)
         contributions = explained[start]
         if rows.unknown:
-            unknown = {one.input.analyte for one in rows.unknown}
+            unknown = {one.input.feature for one in rows.unknown}
             contributions = [one for one in contributions if one.feature not in unknown]
         found.append(Prediction(label, score, class_scores, contributions, features[start], rows))
     return found

@@ -5,23 +5,29 @@ from datetime import UTC, date, datetime, timedelta
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from cdrisk.clinical import specimens
+from cdrisk.clinical.background import NO_BACKGROUND, Background, background_of
 from cdrisk.clinical.charts.chart import Chart
+from cdrisk.clinical.charts.context import age_at
 from cdrisk.clinical.charts.versions import is_plain
 from cdrisk.clinical.labs.analytes import CREATININE, WBC
 from cdrisk.clinical.picks import Pick, labs_within, pick_bounds
 from cdrisk.clinical.severity import Signs, signs_of
-from cdrisk.clinical.spans import FOR_EVER, LEAD_IN
+from cdrisk.clinical.spans import EPISODE, FOR_EVER, LEAD_IN
 from cdrisk.clinical.specimens import Specimens
 from cdrisk.clinical.stool_tests import OPENING_TESTS, STOOL_TESTS
 from cdrisk.clinical.subjects import Subject, Unanswered, in_time
 from cdrisk.clinical.wording.reasons import Wording
+from cdrisk.contracts.alerts import SEVERITY
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.inputs import LabInput, ProfileInput
 from cdrisk.contracts.observations import CHART, PROFILE, SPECTRUM, UNDATED, ChartedProfile, Observation
+from cdrisk.contracts.paging import Paging
 from cdrisk.contracts.site import Site
 from cdrisk.inputs.kind import ModelInput
+from cdrisk.inputs.lab import Lab
 from cdrisk.inputs.profile.shares import takes_method
 from cdrisk.inputs.rows import input_of
 from cdrisk.models.model import Model
@@ -32,6 +38,8 @@ DAY_2 = timedelta(hours=36)
 
 # A chart without any of these analytes raises no case, as most charts do not.
 _RAISED_BY = {"episode": {*OPENING_TESTS}, "tested-profile": {PROFILE}, "profile": {PROFILE}, "spectrum": {SPECTRUM}}
+# The results that open two subjects of these kinds are further apart than this.
+_SPANS = {"episode": EPISODE, "markers": specimens.PANEL}
 _NEEDS = {
     "episode": "needs a positive C. difficile toxin or NAAT result",
     "tested-profile": "needs a stool profile within 2 days of a C. difficile test",
@@ -47,7 +55,7 @@ class Candidate(NamedTuple):
     model: Model
     inputs: list[tuple[ModelInput, int]]
     labs: dict[str, int]
-    """This has the slot of each analyte that the model takes."""
+    """This has the slot of each analyte whose rise the model can see."""
 
 
 class Case(Struct, frozen=True, gc=False):
@@ -68,6 +76,7 @@ class Case(Struct, frozen=True, gc=False):
     markers: tuple[str, ...] = ()
     """These analytes are on the chart, and no other question takes them."""
     patient_url: str | None = None
+    background: Background = NO_BACKGROUND
 
 
 class Question:
@@ -90,6 +99,9 @@ class Question:
         if any(manifest.applies != self._applies for manifest in manifests):
             raise CdriskError(f"The models of {self.name} disagree on when it applies. Roll one of them back.")
         self.is_shadow, self.insists, self.wording = is_shadow, insists, Wording(site)
+        self.paging: Paging = site
+        self.alert_kind = SEVERITY if self._applies == "episode" else self.name
+        self.span = _SPANS.get(self._applies)
         specs = [spec for manifest in manifests for spec in manifest.inputs]
         inputs = [[input_of(spec, manifest) for spec in manifest.inputs] for manifest in manifests]
         self._inputs = list({one.key: one for own in inputs for one in own}.values())
@@ -98,7 +110,7 @@ class Question:
             Candidate(
                 model,
                 [(one, slots[one.key]) for one in own],
-                {one.analyte: slots[one.key] for one in own if one.analyte != PROFILE},
+                {one.analyte: slots[one.key] for one in own if _sees_a_rise(one)},
             )
             for model, own in zip(models, inputs, strict=True)
         ]
@@ -107,6 +119,7 @@ class Question:
         self.raised_by = _RAISED_BY.get(self._applies, self._markers)
         self._asks_age = any(manifest.adults_only for manifest in manifests)
         self._waits = any("provisional" in manifest.caveat_rules for manifest in manifests)
+        self.may_alert = not is_shadow and any(manifest.alert_labels for manifest in manifests)
         self._is_of_severity = self._applies == "episode" and any(manifest.alert_labels for manifest in manifests)
         is_of_infection = self._applies in ("episode", "tested-profile", "markers")
         self._may_go_unused = set(self.wording.measured).difference(taken) if is_of_infection else set()
@@ -132,8 +145,9 @@ class Question:
         return [self._case(chart, subject, born) for subject in found]
 
     def _case(self, chart: Chart, subject: Subject, born: date | None) -> Case:
+        background = background_of(chart, subject, self.paging)
         if subject.unanswered:
-            return Case(self, subject, doubts=subject.doubts, patient_url=chart.patient_url)
+            return Case(self, subject, doubts=subject.doubts, patient_url=chart.patient_url, background=background)
         picks = tuple([one.pick(chart, subject) for one in self._inputs])
         signs = signs_of(chart, subject) if self._is_of_severity else None
         doubts = [*subject.doubts, *(one for pick in picks for one in pick.doubts), *(signs.doubts if signs else ())]
@@ -144,7 +158,7 @@ class Question:
             self,
             subject,
             picks,
-            _is_adult(born, subject.anchor) if born else None,
+            age_at(born, subject.anchor) >= ADULT_YEARS if born else None,
             self._waits and _awaits_day_2(chart, subject.anchor),
             tuple({id(one): one for one in doubts}.values()) if doubts else (),
             tuple(high.values()),
@@ -152,15 +166,25 @@ class Question:
             signs.low_wbc if signs else None,
             self._markers_at_hand(chart, subject),
             chart.patient_url,
+            background,
+        )
+
+    def with_normal_creatinine(self, picks: tuple[Pick, ...]) -> tuple[Pick, ...]:
+        normal = self.paging.normal_creatinine
+        return tuple(
+            replace(pick, observations=(replace(pick.observations[0], value=normal, comparator=None),))
+            if one.analyte == CREATININE and pick.observations
+            else pick
+            for one, pick in zip(self._inputs, picks, strict=True)
         )
 
     def _worst(self, picks: tuple[Pick, ...], signs: Signs, high: Mapping[str, Pick]) -> tuple[Pick, ...]:
         """A lab that a model's window lacks is filled in too, so that the model can be asked."""
         worst = list(picks)
         for slot, (one, pick) in enumerate(zip(self._inputs, picks, strict=True)):
-            peak = signs.peaks.get(one.analyte)
+            peak = signs.peaks.get(one.analyte) if _sees_a_rise(one) else None
             if peak and peak.observations and (not pick.observations or (one.analyte in high and exceeds(peak, pick))):
-                worst[slot] = peak
+                worst[slot] = replace(peak, baseline=pick.baseline)
         return tuple(worst)
 
     def _markers_at_hand(self, chart: Chart, subject: Subject) -> tuple[str, ...]:
@@ -214,8 +238,8 @@ def _labs_of(models: Iterable[Model]) -> set[str]:
     return {spec.analyte for model in models for spec in model.manifest.inputs if isinstance(spec, LabInput)}
 
 
-def _is_adult(born: date, at: datetime) -> bool:
-    return (at.year - ADULT_YEARS, at.month, at.day) >= (born.year, born.month, born.day)
+def _sees_a_rise(one: ModelInput) -> bool:
+    return isinstance(one, Lab) and not one.takes_lowest
 
 
 def _awaits_day_2(chart: Chart, opening: datetime) -> bool:

@@ -1,13 +1,13 @@
-"""Every risk that the stream would have issued, had each fact arrived when it became known."""
+"""Every risk and alert that the stream would have issued, had each fact arrived when it became known."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
 from itertools import islice
 
 from msgspec.structs import replace
 
 from cdrisk.clinical.charts.chart import chart_doubt
+from cdrisk.contracts.alerts import Alert
 from cdrisk.contracts.errors import Doubt, Refusal
 from cdrisk.contracts.risks import Risk
 from cdrisk.engine.answers import BATCH
@@ -26,12 +26,13 @@ class Replay:
         self.left_out = self._timeline.left_out
         self.refusals: list[Refusal] = []
 
-    def __iter__(self) -> Iterator[Risk]:
+    def __iter__(self) -> Iterator[Risk | Alert]:
+        """The alerts of an update follow its risks."""
         steps = self._steps()
         while batch := list(islice(steps, BATCH)):
-            for step, answers in answer_steps([step for step in batch if step.queries]):
-                at = datetime.fromtimestamp(step.now, UTC)
-                yield from (replace(found.risk, issued_at=at) for found in answers)
+            for _, answers, alerts in answer_steps([step for step in batch if step.needs_answering]):
+                yield from (found.risk for found in answers)
+                yield from alerts
             self._follower.settle(batch[-1].now)
 
     def _steps(self) -> Iterator[Step]:

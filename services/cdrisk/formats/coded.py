@@ -148,14 +148,14 @@ def answered(test: Test, texts: Iterable[str], catalogue: Catalogue) -> Result:
     said = [text for text in texts if text]
     answer = catalogue.answer(test.analyte, said)
     # Where only its value names the organism, an unmapped result needs all its words to be recognised again.
-    return _result(
-        test, answer if answer and (answer == "negative" or test.unmapped_name is None) else " / ".join(said)
-    )
+    if answer and (answer == "negative" or test.unmapped_name is None):
+        return _result(test, answer, as_sent=" / ".join(dict.fromkeys(said))[: limits.ID_CHARACTERS])
+    return _result(test, " / ".join(said))
 
 
-def _result(test: Test, value: str, unit: str | None = None) -> Result:
+def _result(test: Test, value: str, unit: str | None = None, as_sent: str | None = None) -> Result:
     analyte = test.analyte if test.unmapped_name is None else ""
-    return Result(analyte, value, unit, test.code, test.unmapped_name)
+    return Result(analyte, value, unit, test.code, test.unmapped_name, as_sent=as_sent)
 
 
 def found(where: str, sent_at: datetime | None, fields: dict[str, Any]) -> Found | Refusal:

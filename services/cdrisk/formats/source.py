@@ -96,6 +96,8 @@ class Found(NamedTuple):
     """A reader of arrays gives a profile or a spectrum as it is charted, and leaves the event's own without numbers."""
     sent_at: datetime | None = None
     """The message that brought the event was sent at this time, if it says so."""
+    is_aside: bool = False
+    """It is context from a message with another purpose. If it cannot be used, that is no reason for a refusal."""
 
     def whole_event(self) -> LabEvent:
         if self.payload is None:

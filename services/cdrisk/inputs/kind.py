@@ -69,6 +69,8 @@ class Column(NamedTuple):
 class ModelInput(ABC):
     is_of_specimen = True
     """Where a specimen is asked about, the input is that specimen's, whatever the window."""
+    feature = ""
+    """An input that gives one feature, which may be unknown, names it."""
 
     def __init__(self, spec: Input, analyte: str, rule: Hashable) -> None:
         self.analyte = analyte
@@ -107,6 +109,10 @@ class ModelInput(ABC):
     @abstractmethod
     def read(self, picks: Sequence[Pick]) -> Column:
         """Turns the pick of each case into features."""
+
+    def request(self, pick: Pick, subject: Subject, wording: Wording) -> str | None:
+        """Says what is needed, unless that is simply a result in the window."""
+        return None
 
     def wanted(self, wording: Wording) -> str:
         """Names what a clinician is asked for when the input is missing."""

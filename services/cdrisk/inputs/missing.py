@@ -31,9 +31,8 @@ def _requests(missing: Sequence[MissingInput], subject: Subject, wording: Wordin
     phrases: list[str] = []
     absent: dict[tuple[str, bool], list[str]] = {}
     for needed, pick in missing:
-        if pick.observations:
-            bound = next((one for one in pick.observations if one.comparator), pick.observations[0])
-            phrases.append(f"needs an exact value for {wording.result(bound)}")
+        if request := needed.request(pick, subject, wording):
+            phrases.append(request)
             continue
         if pick.was_cancelled:
             phrases.append(f"the {wording.titles([needed.analyte])} was cancelled")

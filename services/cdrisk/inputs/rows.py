@@ -8,6 +8,7 @@ from cdrisk.clinical.picks import Pick
 from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import Abstention
 from cdrisk.contracts.manifest import AnyInput, Manifest
+from cdrisk.inputs.context import Fact
 from cdrisk.inputs.kind import ModelInput, Rows, Values
 from cdrisk.inputs.lab import Lab
 from cdrisk.inputs.missing import MissingInputs
@@ -21,6 +22,8 @@ def input_of(spec: AnyInput, manifest: Manifest) -> ModelInput:
     match spec.kind:
         case "lab":
             return Lab(spec, manifest.monotone)
+        case "context":
+            return Fact(spec)
         case "profile":
             return StoolProfile(spec)
         case "spectrum":

@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from cdrisk.contracts.alerts import Alert
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.risks import Risk
 from cdrisk.contracts.settings import Settings, load_settings
@@ -24,7 +25,7 @@ def score(
     method: str | None = None,
     config: str | PathLike[str] | None = None,
     **settings: Any,
-) -> Results[Risk]:
+) -> Results:
     """Gives each patient's final risks from paths, bytes, events and DataFrames, taken together.
 
     With `known_at`, it answers from what had been reported by then. `model` is `NAME` or `NAME@VERSION`, and is asked
@@ -34,7 +35,7 @@ def score(
     site = _settings(config, timezone, settings)
     engine, moment = load_engine(site, model), None if known_at is None else moment_of(known_at, site.timezone)
     facts = InputReader(site, samples, taxonomy, method).read(inputs)
-    assessment = engine.assess_known(facts, moment) if moment else engine.assess(facts, datetime.now(UTC))
+    assessment = engine.assess(facts, datetime.now(UTC), moment)
     risks = [found.risk for found in assessment.answers()]
     return Results(risks, facts.refusals + assessment.refusals, Counter([*facts.passed_over, *assessment.left_out]))
 
@@ -47,16 +48,17 @@ def replay(
     method: str | None = None,
     config: str | PathLike[str] | None = None,
     **settings: Any,
-) -> Results[Risk]:
-    """Gives every risk that the stream would have issued, in the order in which the facts became known.
+) -> Results:
+    """Gives every risk and alert that the stream would have issued, in the order in which the facts became known.
 
-    Each risk has that time as `issued_at`. The arguments are those of `score`, but for `known_at` and `model`.
+    Each has that time as `issued_at`. The arguments are those of `score`, but for `known_at` and `model`.
     """
     site = _settings(config, timezone, settings)
     engine = load_engine(site)
     facts = InputReader(site, samples, taxonomy, method).read(inputs)
-    risks = list(run := engine.replay(facts))
-    return Results(risks, facts.refusals + run.refusals, Counter([*facts.passed_over, *run.left_out]), is_replay=True)
+    issued = list(run := engine.replay(facts))
+    risks, alerts = [one for one in issued if isinstance(one, Risk)], [one for one in issued if isinstance(one, Alert)]
+    return Results(risks, facts.refusals + run.refusals, Counter([*facts.passed_over, *run.left_out]), alerts)
 
 
 def _settings(config: str | PathLike[str] | None, zone: str | tzinfo | None, others: dict[str, Any]) -> Settings:

@@ -4,7 +4,7 @@ import os
 import re
 import secrets
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
@@ -79,6 +79,14 @@ class Registry:
     def check_ranks(self, ranks: Mapping[str, int]) -> None:
         if unknown := sorted(name for name in ranks if not self.versions(name)):
             raise CdriskError(f"The setting ranks names {', '.join(unknown)}, which the registry lacks.")
+
+    def check_questions(self, questions: Collection[str]) -> None:
+        """A misspelt question would go on paging."""
+        known = (
+            {self.load(name, self.versions(name)[-1]).manifest.question for name in self.names()} if questions else ()
+        )
+        if unknown := sorted(set(questions).difference(known)):
+            raise CdriskError(f"The setting quiet_questions names {', '.join(unknown)}, which no model answers.")
 
     def load(self, name: str, version: str) -> Model:
         """This checks the digests. The model checks its golden rows before its first answer."""

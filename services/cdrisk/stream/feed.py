@@ -1,11 +1,13 @@
 """Both ends of the bus: lab events in, risks out."""
 
-from collections import deque
-from collections.abc import Generator, Iterable
+from collections import defaultdict, deque
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from datetime import datetime
+from itertools import chain
 from typing import Any
 
+from cdrisk.contracts import limits
 from cdrisk.contracts.events import LabEvent
 from cdrisk.contracts.observations import Identity
 from cdrisk.stream.bus import Bus, Record, patient_key
@@ -13,19 +15,49 @@ from cdrisk.stream.score import RISK_HEADER
 from cdrisk.stream.transaction import Message
 
 IN_FLIGHT = 10_000
+# A lab topic that a hospital made takes records of 1 MiB, unless it was told otherwise.
+HISTORY_BYTES = 1_000_000
 
 
 def publish(bus: Bus, events: Iterable[LabEvent]) -> None:
     """Returns only when the broker has every event. A patient's events keep their order."""
-    topic = bus.settings.lab_topics[0]
+    topic = _lab_topic(bus)
+    send_all(bus, (Message(topic, _key(event), _as_json(event)) for event in events))
+
+
+def backfill(bus: Bus, events: Iterable[LabEvent]) -> None:
+    """Sends each patient's history as one record, which the workers answer once. Merges go first."""
+    topic, merges, histories = _lab_topic(bus), [], defaultdict(list)
+    for event in events:
+        value = _as_json(event.model_copy(update={"backfill": True}))
+        if event.merged_into:
+            merges.append(Message(topic, _key(event), value))
+        else:
+            histories[_key(event)].append(value)
+    records = (Message(topic, key, value) for key, values in histories.items() for value in _in_records(values))
+    send_all(bus, chain(merges, records))
+
+
+def _in_records(events: list[bytes]) -> Iterator[bytes]:
+    """Only a history that is too long for one record is split."""
+    if len(events) > 1 and (len(events) > limits.EVENTS_PER_RECORD or sum(map(len, events)) > HISTORY_BYTES):
+        yield from _in_records(events[: len(events) // 2])
+        yield from _in_records(events[len(events) // 2 :])
+    else:
+        yield b'{"events":[%b]}' % b",".join(events)
+
+
+def _lab_topic(bus: Bus) -> str:
     with closing(bus.consumer()) as consumer:
-        bus.partitions(consumer, topic)
+        return str(bus.partitions(consumer, bus.settings.lab_topics[0])[0].topic)
 
-    def message(event: LabEvent) -> Message:
-        key = patient_key(Identity(event.patient_id, event.authority or ""))
-        return Message(topic, key, event.model_dump_json(exclude_none=True).encode())
 
-    send_all(bus, map(message, events))
+def _key(event: LabEvent) -> bytes:
+    return patient_key(Identity(event.patient_id, event.authority or ""))
+
+
+def _as_json(event: LabEvent) -> bytes:
+    return event.model_dump_json(exclude_defaults=True).encode()
 
 
 def send_all(bus: Bus, messages: Iterable[Message]) -> None:

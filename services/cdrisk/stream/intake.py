@@ -8,6 +8,7 @@ from kafka import TopicPartition
 
 from cdrisk.contracts import limits
 from cdrisk.contracts.errors import Reason, Refusal, Refused
+from cdrisk.contracts.observations import UNDATED
 from cdrisk.contracts.settings import Settings
 from cdrisk.engine.decode import decode
 from cdrisk.engine.facts import Facts
@@ -79,7 +80,7 @@ def decode_record(record: Record, context: Context, now: datetime) -> Facts:
         return _too_large(f"it is over {limits.RECORD_BYTES:,} bytes")
     try:
         with Budget(_ALLOWANCE, READ_SECONDS):
-            return decode(items_of(value, context), context, now)
+            return _dated(decode(items_of(value, context), context, now), record)
     except TooManyEvents:
         most = limits.EVENTS_PER_RECORD
         return _too_large(f"it has over {most:,} events: split it, or send it with `cdrisk publish`")
@@ -87,6 +88,15 @@ def decode_record(record: Record, context: Context, now: datetime) -> Facts:
         return _too_large(str(stopped))
     except Exception as error:
         return Facts(refusals=[internal_fault(record, error)])
+
+
+def _dated(decoded: Facts, record: Record) -> Facts:
+    """Context that gives no time is as of its arrival, so that a later word on a death replaces an earlier one."""
+    for update in decoded.updates:
+        for one in update.observations:
+            if one.context and one.collected_at is UNDATED and not update.is_backfill:
+                one.collected_at = datetime.fromtimestamp(record.timestamp / 1000, UTC)
+    return decoded
 
 
 def items_of(value: bytes, context: Context) -> Items:

@@ -1,12 +1,12 @@
 """Noticing that observations which charts rest on have left their topic."""
 
 from collections.abc import Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from kafka import TopicPartition
 from msgspec.structs import replace
 
-from cdrisk.clinical.charts.chart import KEPT, chart_doubt
+from cdrisk.clinical.charts.chart import KEPT, REMEMBERED, chart_doubt
 from cdrisk.clinical.spans import LEAD_IN
 from cdrisk.contracts.errors import CdriskError, Doubt
 from cdrisk.contracts.observations import UNDATED, ChartUpdate, PartitionState
@@ -14,8 +14,7 @@ from cdrisk.stream.bus import Bus, Record
 from cdrisk.stream.ledger import Ledger, read_ledgers
 from cdrisk.stream.stamps import has_state
 
-# An episode lasts 30 days, and is then kept for 30 more.
-NEEDED = timedelta(days=60)
+NEEDED = REMEMBERED
 REBUILD = "Stop all workers, and run `cdrisk topics rebuild`."
 _DAY_MS = 86_400_000
 # Risks are stamped by a worker's clock, and observations by a broker's.
@@ -88,6 +87,6 @@ def with_loss(update: ChartUpdate, state: PartitionState | None) -> ChartUpdate:
     """Puts in doubt a result that is about as old as a loss, as others of its patient may have been lost."""
     if state and state.lost_until:
         reach = state.lost_until + LEAD_IN
-        if any(UNDATED < one.collected_at < reach for one in update.observations):
+        if any(UNDATED < one.collected_at < reach and not one.context for one in update.observations):
             return replace(update, observations=(*update.observations, LOST))
     return update

@@ -1,4 +1,4 @@
-"""The second stage: folds chart updates into charts, and emits each risk that changes."""
+"""The second stage: folds chart updates into charts, and emits each risk and alert that changes."""
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -11,14 +11,14 @@ from msgspec import json
 from msgspec.structs import replace
 from prometheus_client import Counter
 
-from cdrisk.contracts.errors import CdriskError, Refused
+from cdrisk.contracts.errors import CdriskError, Refusal, Refused
 from cdrisk.contracts.observations import PartitionState
 from cdrisk.contracts.risks import Risk
 from cdrisk.engine.answers import BATCH, Answer
 from cdrisk.engine.follow import Follower, Step, answer_steps
 from cdrisk.formats.hl7v2.writer import write_risk as write_oru
 from cdrisk.formats.writers import risk_writer
-from cdrisk.stream.batch import Batch, internal_fault
+from cdrisk.stream.batch import Batch, Part, internal_fault
 from cdrisk.stream.bus import Bus, Offsets, Record, partition_of, patient_key
 from cdrisk.stream.ledger import entry_message, read_ledgers, state_message
 from cdrisk.stream.losses import Marks, check_charts, marked, with_loss
@@ -44,6 +44,7 @@ class Score:
         self._write = risk_writer(bus.settings.output_format)
         self.followers: dict[int, Follower] = {}
         self._states: dict[int, PartitionState] = {}
+        metrics.open_alerts(question.alert_kind for question in engine.current.questions if question.may_alert)
         for outcome in ("agree", "disagree", "unpaired"):
             if engine.shadow:
                 metrics.series(SHADOW, engine.shadow.ref.name, outcome)
@@ -84,7 +85,7 @@ class Score:
 
     def process(self, polled: Mapping[TopicPartition, Sequence[Record]], batch: Batch) -> None:
         marks = {part: marked(self._states[part.partition].marks, records[0]) for part, records in polled.items()}
-        steps = (step for record in batch.take(polled) for step in self._follow(record, batch) if step.queries)
+        steps = (step for record in batch.take(polled) for step in self._follow(record, batch))
         while some := list(islice(steps, BATCH)):
             self._answer(some, batch)
         for part in polled.keys() & batch.taken.keys():
@@ -96,8 +97,8 @@ class Score:
                 self._states[number] = state
                 batch.add(state_message(state, number, self._settings))
 
-    def _follow(self, record: Record, batch: Batch) -> Iterator[Step]:
-        """Each update of a record ends by itself, with its own dead letter if it is refused."""
+    def _follow(self, record: Record, batch: Batch) -> Iterator[tuple[Step, Record, Part]]:
+        """Yields the updates that need answering, and ends the others."""
         try:
             updates = chart_updates(record)
         except Refused as refused:
@@ -106,42 +107,52 @@ class Score:
         follower, state = self.followers[record.partition], self._states[record.partition]
         engine, now = self._engine.current, record.timestamp / 1000
         for number, update in enumerate(updates):
-            step = None
             try:
                 step = engine.follow(follower, with_loss(update, state), now)
-                refusals = step.refusals
-                batch.work += 1 + len(step.queries)
-                for forward in step.forwards:
-                    batch.chart(forward)
                 # Updates under an authority's old name may still be on their way.
                 if state.renamed:
                     at = datetime.fromtimestamp(now, UTC)
                     for move in carry_over(follower.patients, [update.patient], state.renamed, at):
                         batch.chart(move)
-            except Refused as refused:
-                refusals = [refused.refusal]
             except CdriskError:
                 raise
             except Exception as error:
-                refusals = [internal_fault(record, error)]
-            if refusals:
-                batch.refuse(self.name, record, refusals, (number, update))
+                step = Step(follower, update, now, refusals=[internal_fault(record, error)])
+            batch.work += 1 + len(step.queries)
+            if step.needs_answering:
+                yield step, record, (number, update)
             else:
-                batch.accept(self.name)
-            if step:
-                yield step
+                self._end(record, (number, update), step.refusals, batch)
 
-    def _answer(self, steps: list[Step], batch: Batch) -> None:
-        live = []
-        for step, answers in answer_steps(steps):
-            key = patient_key(step.update.patient)
+    def _end(self, record: Record, part: Part, refusals: Sequence[Refusal], batch: Batch) -> None:
+        """Each update of a record ends by itself, with its own dead letter if it is refused."""
+        if refusals:
+            batch.refuse(self.name, record, refusals, part)
+        else:
+            batch.accept(self.name)
+
+    def _answer(self, steps: list[tuple[Step, Record, Part]], batch: Batch) -> None:
+        live, outcomes = [], answer_steps([step for step, _, _ in steps])
+        for (step, answers, alerts), (_, record, part) in zip(outcomes, steps, strict=True):
+            key, refusals = patient_key(step.update.patient), list(step.refusals)
+            for forward in step.forwards:
+                try:
+                    batch.chart(forward)
+                except Refused as refused:
+                    refusals.append(refused.refusal)
             for found in answers:
                 if found.query.case.question.is_shadow:
                     self._emit_shadow(found, answers, key, batch)
                 else:
                     self._emit(found, step.follower, key, batch)
                     live.append(found)
-            batch.sent_at.append(step.update.sent_at or step.now)
+            for alert in alerts:
+                partition = partition_of(key, batch.layout.alert_partitions)
+                batch.add(Message(self._settings.alerts_topic, key, json.encode(alert), partition))
+                metrics.count_alert(alert, batch.counts)
+            if answers:
+                batch.sent_at.append(step.update.sent_at or step.now)
+            self._end(record, part, refusals, batch)
         metrics.count_answers(live, batch.counts)
 
     def _emit(self, found: Answer, follower: Follower, key: bytes, batch: Batch) -> None:

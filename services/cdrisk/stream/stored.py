@@ -7,12 +7,14 @@ from typing import Any
 from msgspec import Struct, json
 from msgspec.structs import astuple, replace
 
+from cdrisk.clinical.alerts.states import paged_states
 from cdrisk.contracts.arrays import packed
 from cdrisk.contracts.errors import CdriskError, Reason, Refused
 from cdrisk.contracts.events import Profile, Spectrum
 from cdrisk.contracts.observations import (
     LEDGER_VERSION,
     RECORD_VERSION,
+    ChartedContext,
     ChartedProfile,
     ChartUpdate,
     ChartUpdates,
@@ -38,14 +40,28 @@ class _RecordOfVersion1(ChartUpdate, tag_field="format_version", tag=1):
     observations: tuple[_ObservationOfVersion1, ...] = ()
 
 
-_LEDGER, _OBSERVATIONS = json.Decoder(LedgerEntry), json.Decoder(ChartUpdates | _RecordOfVersion1)
+class _EntryOfVersion1(LedgerEntry, tag=1):
+    """It named each alert that had notified by its question and its episode."""
+
+    alerts: tuple[tuple[str, str], ...] = ()  # type: ignore[assignment]
+
+
+_LEDGER = json.Decoder(LedgerEntry | _EntryOfVersion1)
+_OBSERVATIONS = json.Decoder(ChartUpdates | _RecordOfVersion1)
 # This gives the copy of a text that it saw first.
 _shared = lru_cache(maxsize=16_384)(str)
 
 
+@lru_cache(maxsize=16_384)
+def _shared_context(context: ChartedContext) -> ChartedContext:
+    return context
+
+
 def ledger_entry(record: Record) -> LedgerEntry:
     entry: LedgerEntry = _decode(_LEDGER, LEDGER_VERSION, record)
-    entry.alerts = frozenset([(_shared(question), _shared(episode)) for question, episode in entry.alerts])
+    if isinstance(entry, _EntryOfVersion1):
+        alerts = paged_states(entry.patient, entry.alerts, record.timestamp / 1000)
+        return replace(LedgerEntry(*astuple(entry)), alerts=tuple(alerts))
     return entry
 
 
@@ -64,6 +80,10 @@ def _share_copies(observations: tuple[Observation, ...]) -> None:
         one.analyte, one.specimen, one.event_id = _shared(one.analyte), _shared(one.specimen), _shared(one.event_id)
         one.unit, one.code = one.unit and _shared(one.unit), one.code and _shared(one.code)
         time = one.collected_at = time if time and time == one.collected_at else one.collected_at
+        if one.context:
+            one.context = _shared_context(one.context)
+        elif one.sent_unit:
+            one.sent_unit = _shared(one.sent_unit)
         if isinstance(one.value, str):
             one.value = _shared(one.value)
         if profile := one.profile:

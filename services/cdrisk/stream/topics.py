@@ -1,5 +1,6 @@
 """Creating the topics, and checking before each start that nothing would be lost or repeated."""
 
+import time
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -17,6 +18,9 @@ from cdrisk.stream.stamps import changed_partitions, stamped_partitions
 
 RETENTION = timedelta(days=90)
 LEAST_RETENTION = NEEDED + timedelta(days=7)
+# A takeover reads all of the observations, so they are kept little longer than they are needed.
+OBSERVATION_RETENTION = NEEDED + timedelta(days=10)
+ALTER_SECONDS = 5
 STOP_WORKERS = "Stop all workers, wait 10 seconds and try again."
 RESUME = "Decide where to go on from, stop all workers, and run `cdrisk topics resume --topic {} --from earliest|TIME`."
 
@@ -29,15 +33,17 @@ class Layout:
     risk_partitions: int
     observation_bytes: int = MESSAGE_BYTES
     dead_letter_bytes: int = MESSAGE_BYTES
+    alert_partitions: int = 1
 
 
-def create_topics(bus: Bus, partitions: int, replicas: int | None) -> dict[str, bool]:
-    """Gives each topic, and whether it is new. One that exists is left as it is."""
+def create_topics(bus: Bus, partitions: int, replicas: int | None) -> dict[str, str]:
+    """Gives each topic, and what was done. One that exists is left as it is, unless charts need it kept for longer."""
     settings = bus.settings
     large = {"max.message.bytes": str(MESSAGE_BYTES)}
     kept = {"retention.ms": str(_ms(RETENTION)), "retention.bytes": "-1", "cleanup.policy": "delete"}
+    for_charts = {"retention.ms": str(_ms(OBSERVATION_RETENTION))}
     configs = dict.fromkeys(settings.lab_topics, large) | {
-        settings.observations_topic: large | kept | {"message.timestamp.type": "LogAppendTime"},
+        settings.observations_topic: large | kept | for_charts | {"message.timestamp.type": "LogAppendTime"},
         settings.ledger_topic: {"cleanup.policy": "compact"},
         settings.risks_topic: kept,
         settings.alerts_topic: kept,
@@ -53,10 +59,15 @@ def create_topics(bus: Bus, partitions: int, replicas: int | None) -> dict[str, 
         new = {name: {**shape, "configs": config | durable} for name, config in configs.items() if name not in existing}
         if new:
             admin.create_topics(new, wait_for_metadata=True)
+        done = {name: "created" if name in new else "exists" for name in configs}
+        name = settings.observations_topic
+        if name in existing and _is_too_short(_configs(admin, [name])[name]):
+            _alter(admin, name, for_charts)
+            done[name] = f"now kept for {OBSERVATION_RETENTION.days} days"
     # A new partition is listed before it takes records. Its offsets are answered only once it does.
     with closing(bus.consumer()) as consumer:
         consumer.end_offsets([TopicPartition(name, n) for name in new for n in range(partitions)])
-    return {name: name in new for name in configs}
+    return done
 
 
 def check_topics(bus: Bus, inputs: list[str]) -> Layout:
@@ -67,7 +78,7 @@ def check_topics(bus: Bus, inputs: list[str]) -> Layout:
         settings.ledger_topic,
         settings.dead_letters_topic,
     )
-    needed = [*inputs, observations, ledger, letters, settings.risks_topic]
+    needed = [*inputs, observations, ledger, letters, settings.risks_topic, settings.alerts_topic]
     needed += [settings.shadow_topic] if settings.shadow_model else []
     with closing(bus.admin()) as admin:
         counts = _partition_counts(admin)
@@ -75,14 +86,12 @@ def check_topics(bus: Bus, inputs: list[str]) -> Layout:
             raise CdriskError(f"These topics are missing: {', '.join(missing)}. {CREATE}")
         if counts[observations] != counts[ledger]:
             raise changed_partitions(settings, counts[ledger], counts[observations])
-        resources = [ConfigResource(ConfigResourceType.TOPIC, name) for name in (observations, ledger, letters)]
-        described = admin.describe_configs(resources, config_filter="all")["topic"]
-        configs = {name: {key: entry["value"] for key, entry in found.items()} for name, found in described.items()}
-        if denied := [name for name in (observations, ledger, letters) if not configs.get(name)]:
-            raise CdriskError(f"Kafka denies DescribeConfigs on {denied[0]}. docs/security.md lists the ACLs.")
+        configs = _configs(admin, [observations, ledger, letters])
         _check_configs(settings, configs)
-        sizes = (min(MESSAGE_BYTES, int(configs[name]["max.message.bytes"])) for name in (observations, letters))
-        layout = Layout(counts[observations], counts[settings.risks_topic], *sizes)
+        sizes = [min(MESSAGE_BYTES, int(configs[name]["max.message.bytes"])) for name in (observations, letters)]
+        layout = Layout(
+            counts[observations], counts[settings.risks_topic], sizes[0], sizes[1], counts[settings.alerts_topic]
+        )
         if inputs:
             _check_offsets(bus, inputs, counts, layout)
     return layout
@@ -117,8 +126,32 @@ def _check_configs(settings: Settings, configs: dict[str, dict[str, str]]) -> No
     for (topic, key), value in required.items():
         if configs[topic][key] != value:
             raise CdriskError(f"{topic} holds the stream's state, so it needs {key}={value}. Set that on the topic.")
-    if 0 <= int(configs[name]["retention.ms"]) < _ms(LEAST_RETENTION):
-        raise CdriskError(f"{name} would lose charts in use. Set its retention.ms to {_ms(LEAST_RETENTION)} or more.")
+    if _is_too_short(configs[name]):
+        advice = f"Run `cdrisk topics create`, or set its retention.ms to {_ms(LEAST_RETENTION)} or more."
+        raise CdriskError(f"{name} would lose charts in use. {advice}")
+
+
+def _is_too_short(config: dict[str, str]) -> bool:
+    return 0 <= int(config["retention.ms"]) < _ms(LEAST_RETENTION)
+
+
+def _configs(admin: Any, topics: list[str]) -> dict[str, dict[str, str]]:
+    resources = [ConfigResource(ConfigResourceType.TOPIC, name) for name in topics]
+    described = admin.describe_configs(resources, config_filter="all")["topic"]
+    configs = {name: {key: entry["value"] for key, entry in found.items()} for name, found in described.items()}
+    if denied := [name for name in topics if not configs.get(name)]:
+        raise CdriskError(f"Kafka denies DescribeConfigs on {denied[0]}. docs/security.md lists the ACLs.")
+    return configs
+
+
+def _alter(admin: Any, topic: str, config: dict[str, str]) -> None:
+    """Returns once the brokers show the change. The topic's other settings stay."""
+    admin.alter_configs([ConfigResource(ConfigResourceType.TOPIC, topic, config)], incremental=True)
+    deadline = time.monotonic() + ALTER_SECONDS
+    while not config.items() <= _configs(admin, [topic])[topic].items():
+        if time.monotonic() > deadline:
+            raise CdriskError(f"Kafka did not lengthen the retention of {topic}. That needs the ACL AlterConfigs.")
+        time.sleep(0.1)
 
 
 def _check_offsets(bus: Bus, inputs: list[str], counts: dict[str, int], layout: Layout) -> None:

@@ -5,12 +5,15 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
+from itertools import product
+from typing import get_args
 
 from prometheus_client import REGISTRY, CollectorRegistry, Counter, disable_created_metrics, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
+from cdrisk.contracts.alerts import Alert, Change, Quiet
 from cdrisk.contracts.errors import Reason, Refusal
 from cdrisk.engine.answers import Answer
 from cdrisk.engine.predictions import ModelFailed
@@ -29,6 +32,8 @@ UNMAPPED = Counter(
 )
 RISKS = Counter("cdrisk_risks", "Risks given.", ["question", "model", "status"])
 ALERTS = Counter("cdrisk_alerts", "Risks with notify set.", ["question"])
+ALERT_CHANGES = Counter("cdrisk_alert_changes", "Messages on the alerts topic.", ["kind", "change", "page"])
+QUIET = Counter("cdrisk_quiet_alerts", "Alerts that were raised or escalated without a page.", ["kind", "reason"])
 MODEL_ERRORS = Counter("cdrisk_model_errors", "Inputs on which a model threw or gave no number.", ["model"])
 DRIFT = Counter("cdrisk_drift", "Scored values in each bin of the cohort's.", ["model", "version", "feature", "bin"])
 
@@ -56,6 +61,14 @@ def open_model(model: Model) -> None:
     for status in STATUSES:
         series(RISKS, model.manifest.question, model.ref.name, status)
     _drift_bins(model)
+
+
+def open_alerts(kinds: Iterable[str]) -> None:
+    for kind in kinds:
+        for change, page in product(get_args(Change), ("true", "false")):
+            series(ALERT_CHANGES, kind, change, page)
+        for reason in get_args(Quiet):
+            series(QUIET, kind, reason)
 
 
 def model_gauges(serving: Iterable[Model], is_refused: Mapping[str, bool]) -> Iterator[GaugeMetricFamily]:
@@ -89,6 +102,12 @@ def count_answers(answers: Iterable[Answer], counts: Counts) -> None:
                 counts[
                     bins[bisect_left(edges, prediction.score if column is None else prediction.row.item(column))]
                 ] += 1
+
+
+def count_alert(alert: Alert, counts: Counts) -> None:
+    counts[series(ALERT_CHANGES, alert.kind, alert.change, "true" if alert.page else "false")] += 1
+    if alert.quiet_because and alert.change in ("raised", "escalated"):
+        counts[series(QUIET, alert.kind, alert.quiet_because)] += 1
 
 
 def count_unmapped(stage: str, refusals: Iterable[Refusal], counts: Counts) -> None:

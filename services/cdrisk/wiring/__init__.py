@@ -15,6 +15,7 @@ def load_engine(settings: Settings, model: str | None = None) -> Engine:
     if model:
         return engine_of_one(registry.load(*registry.resolve(model)), settings)
     registry.check_ranks(settings.ranks)
+    registry.check_questions(settings.quiet_questions)
     return engine_of(registry.serving(), settings)
 
 

@@ -35,6 +35,7 @@ class LiveEngine(Collector):
         if not self.current.models:
             raise CdriskError(f"No model is active in {self.registry.root}. Run `cdrisk models promote NAME`.")
         self.registry.check_ranks(settings.ranks)
+        self.registry.check_questions(settings.quiet_questions)
         self._unpointed = [name for name in self.registry.names() if not self.registry.has_pointer(name)]
         # In a registry of 0.2.0 such a model may never have been promoted, so it is reported but stops nothing.
         for name in self._unpointed:

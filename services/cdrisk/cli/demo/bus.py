@@ -22,7 +22,10 @@ def embedded_bus() -> Iterator[tuple[Bus, Layout]]:
     settings = Settings.model_construct(kafka_bootstrap=f"{broker.host}:{broker.port}")
     for name in _TOPIC_SETTINGS:
         host.list_topics(getattr(settings, name), timeout=30)  # Asking for a topic makes it.
-    yield Bus(settings, api_version=(2, 3), check_crcs=False), Layout(_MOCK_PARTITIONS, _MOCK_PARTITIONS)
+    yield (
+        Bus(settings, api_version=(2, 3), check_crcs=False),
+        Layout(_MOCK_PARTITIONS, _MOCK_PARTITIONS, alert_partitions=_MOCK_PARTITIONS),
+    )
 
 
 @contextmanager

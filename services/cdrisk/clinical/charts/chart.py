@@ -2,23 +2,32 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, KeysView
 from datetime import date, timedelta
+from typing import Any
 
 from msgspec.structs import replace
 
 from cdrisk.clinical.charts.changes import is_change, names_of
+from cdrisk.clinical.charts.context import PatientContext
 from cdrisk.clinical.charts.groups import Birth, Group
 from cdrisk.clinical.charts.standing import Choose, Standing, Window
-from cdrisk.clinical.charts.versions import result_key
+from cdrisk.clinical.charts.versions import result_key, says_anything
 from cdrisk.clinical.episodes import episodes_of
+from cdrisk.clinical.labs.analytes import ANALYTES, CREATININE
 from cdrisk.clinical.spans import LEAD_IN, Span, spans
 from cdrisk.clinical.stool_tests import OPENING_TESTS, STOOL_TESTS, is_positive
 from cdrisk.clinical.subjects import Subject
 from cdrisk.contracts import limits
 from cdrisk.contracts.errors import Doubt
-from cdrisk.contracts.observations import CHART, UNDATED, Observation, time_id
+from cdrisk.contracts.observations import CHART, ORDER, UNDATED, Observation, time_id
 
 KEPT = timedelta(days=30)
-KEPT_SECONDS = KEPT.total_seconds()
+# Context, creatinines and stool tests serve episodes that open up to 60 days later, and stay for 60 more.
+REMEMBERED = timedelta(days=120)
+# A chart that has had no record for this long can serve no new episode.
+IDLE = timedelta(days=65)
+KEPT_SECONDS, REMEMBERED_SECONDS, IDLE_SECONDS = (span.total_seconds() for span in (KEPT, REMEMBERED, IDLE))
+_VITAL_SIGNS = [name for name, analyte in ANALYTES.items() if analyte.is_vital_sign]
+_REMEMBERED_ANALYTES = (CREATININE, *OPENING_TESTS, ORDER)
 
 # A result that has neither an id nor a time is filed under this name.
 _NAMELESS = time_id(UNDATED)
@@ -36,13 +45,19 @@ class Chart:
     """
 
     __slots__ = (
-        *("_born", "_counts", "_episodes", "_groups", "_next_expiry", "_standing", "_unresolved"),
-        *("patient_url", "seen", "size"),
+        *("_born", "_counts", "_episodes", "_groups", "_next_expiry", "_past", "_standing", "_unresolved"),
+        *("context", "memo", "patient_url", "revisions", "seen", "size"),
     )
 
     def __init__(self, seen: float) -> None:
         self.seen = seen
         self._next_expiry = seen + KEPT_SECONDS
+        self.context: PatientContext | None = None
+        self.memo: dict[Hashable, Any] = {}
+        """Callers keep here what they work out from the chart. It is emptied whenever the chart changes."""
+        self.revisions = 0
+        """This counts the times that something which stood was corrected, cancelled or replaced."""
+        self._past: Chart | None = None
         self._clear()
 
     def _clear(self) -> None:
@@ -60,7 +75,15 @@ class Chart:
         return self._counts.keys()
 
     def add(self, observation: Observation, seen: float) -> None:
-        self.seen = seen
+        self.seen, self.memo = seen, {}
+        if observation.context:
+            self.context = self.context or PatientContext()
+            self.context.add(observation, seen)
+            return
+        if observation.is_past or (self._past and self._past._groups_of(observation)):
+            self._remember(observation, seen)
+            if observation.is_past:
+                return
         if observation.resent_at:
             self._forget(lambda old: _was_read_again(old, observation), self._groups_of(observation, _NAMELESS))
             if not observation.doubt:  # Without its marks it is the same result, however often it is read.
@@ -73,9 +96,13 @@ class Chart:
 
     def exceeded_limit(self, observations: Iterable[Observation]) -> str | None:
         """Names the limit that keeps these results out, if there is one."""
-        if self.size >= limits.RESULTS_PER_CHART:
-            return f"the chart has over {limits.RESULTS_PER_CHART:,} results: is the id one person's?"
-        for new in observations if self.size >= limits.VERSIONS_PER_RESULT else ():
+        for new in (one for one in observations if not one.context) if self.size >= limits.VERSIONS_PER_RESULT else ():
+            # A bedside monitor must not use up the room of the lab's results.
+            vital_signs = self._count(_VITAL_SIGNS)
+            if new.analyte in _VITAL_SIGNS and vital_signs >= limits.VITAL_SIGNS_PER_CHART:
+                return f"the chart has over {limits.VITAL_SIGNS_PER_CHART:,} vital signs: is the id one person's?"
+            if new.analyte not in _VITAL_SIGNS and self.size - vital_signs >= limits.RESULTS_PER_CHART:
+                return f"the chart has over {limits.RESULTS_PER_CHART:,} results: is the id one person's?"
             if new.analyte in STOOL_TESTS and self._count(STOOL_TESTS) >= limits.TESTS_PER_CHART:
                 return f"the chart has over {limits.TESTS_PER_CHART:,} C. difficile tests: is the id one person's?"
             for group in self._groups_of(new):
@@ -113,17 +140,31 @@ class Chart:
         every = (one for group in dict.fromkeys(self._groups.values()) for one in group.versions)
         return (one for one in every if one.analyte in analytes) if analytes else every
 
+    def everything(self) -> Iterator[Observation]:
+        """Yields all that another chart needs to take this one's place."""
+        yield from self.history()
+        for other in (self._past, self.context):
+            yield from other.history() if other else ()
+
+    def past(self, *analytes: str) -> list[Observation]:
+        """Gives what stands of the creatinines and opening tests that have expired."""
+        return self._past.standing(*analytes) if self._past else []
+
     def birth_date(self) -> date | None:
-        """Gives the date that was last reported with a result that was not cancelled."""
+        """Gives the date that was last reported, as context or with a result that was not cancelled."""
         self._resolve()
-        return self._born.day if self._born else None
+        born = max(filter(None, (self._born, self.context.born if self.context else None)), default=None)
+        return born.day if born else None
 
     def expire(self, now: float) -> bool:
-        """Forgets each result 30 days after its last record, an episode only as a whole, and a change last."""
+        """Forgets each result 30 days after its last record, an episode only as a whole, and a change last.
+
+        It says whether anything may have gone.
+        """
         if now < self._next_expiry:
             return False
         groups = list(dict.fromkeys(self._groups.values()))
-        last_seen = {id(one): seen for group in groups for one, seen in zip(group.versions, group.seen, strict=True)}
+        last_seen = {id(one): seen for one, seen in self._filed()}
         every = list(self.history())
         for span in spans(test.collected_at for test in self.standing(*OPENING_TESTS) if is_positive(test)):
             members = [id(one) for one in every if _belongs(one, span)]
@@ -135,10 +176,34 @@ class Chart:
                 latest[result_key(one)] = max(last_seen[id(one)], latest.get(result_key(one), 0))
             last = max(latest.values())
             last_seen |= {id(one): last if is_change(one) else latest[result_key(one)] for one in group.versions}
+        for one, seen in self._filed():
+            if now >= last_seen[id(one)] + KEPT_SECONDS:
+                self._remember(one, seen)
         self._forget(lambda one: now >= last_seen[id(one)] + KEPT_SECONDS, groups)
         kept = (seen for seen in last_seen.values() if now < seen + KEPT_SECONDS)
-        self._next_expiry = min(kept, default=now) + KEPT_SECONDS
-        return self.size < len(every)
+        self._next_expiry = min(min(kept, default=now) + KEPT_SECONDS, self._expire_past(now))
+        self.memo = {}
+        return True
+
+    def _expire_past(self, now: float) -> float:
+        """Gives the time at which more of what is remembered will expire."""
+        before, oldest = now - REMEMBERED_SECONDS, now
+        if past := self._past:
+            gone = {id(one) for one, seen in past._filed() if seen <= before}
+            past._forget(lambda one: id(one) in gone, past._groups.values())
+            oldest = min((seen for _, seen in past._filed()), default=now)
+        if self.context:
+            oldest = min(oldest, self.context.forget(before))
+        return oldest + REMEMBERED_SECONDS
+
+    def _remember(self, observation: Observation, seen: float) -> None:
+        if observation.analyte in _REMEMBERED_ANALYTES:
+            self._past = self._past or Chart(seen)
+            self._past._file(replace(observation, is_past=True), seen)
+
+    def _filed(self) -> list[tuple[Observation, float]]:
+        groups = dict.fromkeys(self._groups.values())
+        return [pair for group in groups for pair in zip(group.versions, group.seen, strict=True)]
 
     def _count(self, analytes: Iterable[str]) -> int:
         return sum(self._counts.get(analyte, 0) for analyte in analytes)
@@ -180,8 +245,7 @@ class Chart:
     def _forget(self, is_gone: Callable[[Observation], bool], groups: Iterable[Group]) -> None:
         """It is rare that anything goes, so the chart is then filed anew."""
         if gone := {id(one) for group in groups for one in group.versions if is_gone(one)}:
-            every = dict.fromkeys(self._groups.values())
-            filed = [pair for group in every for pair in zip(group.versions, group.seen, strict=True)]
+            filed = self._filed()
             self._clear()
             for observation, seen in filed:
                 if id(observation) not in gone:
@@ -196,6 +260,7 @@ class Chart:
             gone, new = group.resolve()
             for one in gone:
                 self._standing[one.analyte].remove(one)
+                self.revisions += says_anything(one)
             for one in new:
                 if one.analyte not in self._standing:
                     self._standing[one.analyte] = Standing()

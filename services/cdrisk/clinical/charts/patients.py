@@ -7,7 +7,7 @@ from operator import attrgetter
 from msgspec import Struct
 from msgspec.structs import replace
 
-from cdrisk.clinical.charts.chart import KEPT_SECONDS, Chart, chart_doubt
+from cdrisk.clinical.charts.chart import IDLE_SECONDS, KEPT_SECONDS, Chart, chart_doubt
 from cdrisk.contracts import limits
 from cdrisk.contracts.errors import Doubt, Reason, Refused
 from cdrisk.contracts.observations import ChartUpdate, Identity, Merge, Observation, Reversal
@@ -78,7 +78,7 @@ class Patients(Mapping[Identity, Chart]):
         if alias and _is_oldest_in_loop(alias, update.via):
             self.reverse(patient, now)
         if update.merge and self.retire(update.merge) and patient in self:
-            observations = (*self[patient].history(), *observations)
+            observations = (*self[patient].everything(), *observations)
             self.remove(patient)
         if self.aliases and (alias := self.aliases.get(patient)):
             via = (*(merge for merge in update.via if merge.retired != patient), alias)
@@ -86,7 +86,7 @@ class Patients(Mapping[Identity, Chart]):
                 message = f"the id leads through over {limits.MERGES_IN_A_ROW} merges: send the record under the last"
                 raise Refused(Reason.TOO_LARGE, message)
             return [
-                ChartUpdate(event_id=update.event_id, patient=alias.survivor, observations=part, via=via)
+                ChartUpdate(update.event_id, alias.survivor, part, via=via, is_backfill=update.is_backfill)
                 for part in record_sized(without_urls(observations))
             ]
         self.add(patient, observations, now)
@@ -125,7 +125,8 @@ class Patients(Mapping[Identity, Chart]):
             return
         chart = self[patient]
         if full := chart.exceeded_limit(observations):
-            chart.add(chart_doubt(Doubt.CHART_FULL), now)
+            for observation in (chart_doubt(Doubt.CHART_FULL), *(one for one in observations if one.context)):
+                chart.add(observation, now)
             raise Refused(Reason.TOO_LARGE, full)
         for observation in observations:
             chart.add(observation, now)
@@ -134,17 +135,21 @@ class Patients(Mapping[Identity, Chart]):
         self._charts.pop(patient, None)
 
     def expire(self, patient: Identity, now: float) -> bool:
-        """Forgets a patient's old results, and says whether there were any."""
+        """Forgets a patient's old results, and says whether any may have gone."""
         chart = self._charts.get(patient)
         if chart is None or (isinstance(chart, _Unfiled) and now < chart.times[0] + KEPT_SECONDS):
             return False
+        if now >= chart.seen + IDLE_SECONDS:
+            # Whether or not `drop_expired` has come to it yet must change no answer.
+            self.remove(patient)
+            return True
         return self[patient].expire(now)
 
     def drop_expired(self, now: float) -> list[Identity]:
-        """Drops the charts in which everything has expired, and gives their patients."""
+        """Drops the charts that have long been idle, and gives their patients."""
         gone = []
         for patient, chart in self._charts.items():
-            if now < chart.seen + KEPT_SECONDS:
+            if now < chart.seen + IDLE_SECONDS:
                 break
             gone.append(patient)
         for patient in gone:

@@ -200,4 +200,5 @@ def _content(version: Observation) -> tuple[object, ...]:
 def _any_fixed_order(one: Observation) -> tuple[object, ...]:
     amounts = one.spectrum.intensity_bytes if one.spectrum else one.profile.amounts if one.profile else b""
     rest = one.reported_at, one.birth_date, one.status, one.value, one.comparator, one.doubt, one.likely_unit, one.order
-    return one.event_id, one.resent_at or 0, one.collected_at, one.specimen, str(rest), amounts
+    sent = str(one.sent_value), one.sent_unit or ""
+    return one.event_id, one.resent_at or 0, one.collected_at, one.specimen, str(rest), sent, amounts

@@ -8,6 +8,7 @@ from cdrisk.contracts.risks import RESEARCH_USE, Evidence, Risk
 
 QUESTION_TITLES = {
     "idsa-severity": "C. difficile severity by IDSA/SHEA",
+    "escmid-severity": "C. difficile severity by ESCMID",
     "cdi-severity": "Risk of ICU, colectomy or death within 30 days of C. difficile infection",
     "cdi-diagnosis": "Microbiome support for C. difficile infection",
     "ribotype": "C. difficile ribotype",

@@ -44,7 +44,7 @@ class Wording:
     def __init__(self, site: Site) -> None:
         self._zone = site.timezone or UTC
         self._analytes = ANALYTES | {name.lower(): analyte for name, analyte in site.analytes.items()}
-        self.measured = [name for name, analyte in self._analytes.items() if analyte.unit]
+        self.measured = [name for name, analyte in self._analytes.items() if analyte.unit and not analyte.is_vital_sign]
 
     def titles(self, analytes: Iterable[str]) -> str:
         return listed([analyte_title(name, self._analytes) for name in analytes])

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import datetime
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from cdrisk.contracts import limits
 from cdrisk.contracts.errors import Reason, Refused
@@ -17,8 +17,8 @@ WRONG_ENCODING = "is not in the message's encoding: name that in MSH-18, or in t
 
 Segment = tuple[str, ...]
 """`segment[3]` is field 3, still escaped, or empty where the segment stops short of it."""
-# No field after OBR-25 is read of any segment.
-ABSENT: Segment = ("",) * 26
+# No field after PV1-45 is read of any segment.
+ABSENT: Segment = ("",) * 46
 
 # MLLP's frame bytes end a line, as do LF and what pads the end of a file.
 _LINE_ENDS = bytes.maketrans(b"\n\x0b\x1c\x1a\0", b"\r" * 5)
@@ -151,7 +151,7 @@ class Message:
         self.header = ("MSH", *self.syntax.segment(self.lines[0]))
         self.kind, self.trigger = self.syntax.components(self.header[9].upper(), 2)[:2]
 
-    @property
+    @cached_property
     def sent_at(self) -> datetime | None:
         """This is MSH-7, if it is given to the minute or better."""
         text = self.syntax.first(self.header[7])

@@ -17,7 +17,7 @@ HEADER: str = _line(
     (
         *("patient_id", "authority", "question", "episode_id", "status", "label", "score", "probability", "alert"),
         *("as_of", "valid_until", "reason", "caveats", "model", "model_version", "evidence", "basis"),
-        *("contributions", "risk_id"),
+        *("contributions", "risk_id", "unit", "recurrent"),
     )
 )
 
@@ -51,5 +51,5 @@ def _row(risk: Risk) -> tuple[str | float | None, ...]:
         *(risk.model.name, risk.model.version, risk.model.evidence),
         " | ".join(map(_basis_item, risk.basis)),
         " | ".join(f"{one.feature} {one.effect:+.2g}" for one in risk.contributions),
-        risk.risk_id,
+        *(risk.risk_id, risk.unit, "true" if risk.recurrent else "false"),
     )

@@ -4,7 +4,6 @@ from collections import defaultdict
 from contextlib import suppress
 from datetime import datetime
 
-from cdrisk.clinical.alerts import Series, series_of
 from cdrisk.clinical.labs.analytes import ANALYTES
 from cdrisk.contracts.errors import Doubt
 from cdrisk.contracts.observations import PROFILE, SPECTRUM, Identity, Observation
@@ -16,22 +15,26 @@ from cdrisk.stream.losses import LOST
 # A basis also lists features, such as the peaks of a spectrum.
 _CHARTED = {*ANALYTES, PROFILE, SPECTRUM}
 
+Series = tuple[str, str]
+"""A risk shares its question and its episode with all that supersede it."""
+
 
 class LastRisks:
     def __init__(self, bus: Bus, since: datetime) -> None:
         self.standing: dict[Identity, dict[Series, Risk]] = defaultdict(dict)
         self.announced: dict[Identity, set[Series]] = defaultdict(set)
+        """These notified in release 0.2.0, which had no alerts topic."""
         ends = bus.ends(bus.settings.risks_topic)
         for record in bus.read(ends, bus.offsets_since(ends, since)):
             with suppress(ValueError):
                 self._add(read_risk(risk_json(record)))
 
     def _add(self, risk: Risk) -> None:
-        patient, series = Identity(risk.patient_id, risk.authority), series_of(risk)
+        patient, series = Identity(risk.patient_id, risk.authority), (risk.question, risk.episode_id)
         self.standing[patient][series] = risk
         if risk.status == "withdrawn":
             del self.standing[patient][series]
-        if risk.notify:
+        if risk.notify and risk.issued_at is None:
             self.announced[patient].add(series)
         elif not risk.alert:
             self.announced[patient].discard(series)

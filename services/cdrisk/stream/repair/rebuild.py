@@ -1,14 +1,17 @@
 """Making every chart and the ledger anew, after a loss, or a change of naming settings or of the partition count."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import UTC, datetime
+from itertools import chain
 
 from kafka import TopicPartition
 from msgspec.structs import replace
 
-from cdrisk.clinical.charts.chart import KEPT
+from cdrisk.clinical.alerts.states import paged_states
+from cdrisk.clinical.charts.chart import IDLE, KEPT
 from cdrisk.clinical.charts.patients import Patients
+from cdrisk.contracts.alerts import AlertState
 from cdrisk.contracts.errors import CdriskError, Doubt
 from cdrisk.contracts.observations import Identity, LedgerEntry, Observation, PartitionState
 from cdrisk.stream.bus import Bus, Commits, Offsets, partition_of, patient_key
@@ -17,6 +20,7 @@ from cdrisk.stream.ledger import Ledger, entry_message, read_ledgers, state_mess
 from cdrisk.stream.losses import NEEDED, lost_partitions, with_loss
 from cdrisk.stream.naming import only_renames, present_naming
 from cdrisk.stream.repair.gathering import Gathering
+from cdrisk.stream.repair.last_alerts import last_alerts
 from cdrisk.stream.repair.last_risks import LastRisks, restored
 from cdrisk.stream.repair.reread import Rereading, reread_update, send_updates
 from cdrisk.stream.stamps import stamp, stamped_partitions
@@ -63,7 +67,8 @@ def rebuild(bus: Bus) -> Counter[str]:
     )
     send_updates(bus, updates, layout)
     counts = rereading.send_letters()
-    send_all(bus, _ledger_messages(bus, ledgers, _entries(ledgers, patients, risks, gathering)))
+    alerts = _alerts(bus, ledgers, risks, lambda patient: aliases.survivor(gathering.today(patient)), now)
+    send_all(bus, _ledger_messages(bus, ledgers, _entries(ledgers, patients, alerts)))
     # Earlier observations are replayed in silence, as partial charts would give answers.
     set_offsets(bus, labs | observations, stamp(layout.partitions))
     send_all(bus, (state_message(state, number, settings) for number, state in new.items()))
@@ -85,20 +90,34 @@ def _labs_whole_since(bus: Bus, labs: Offsets, commits: Commits, now: datetime) 
 
 
 def _entries(
-    ledgers: Mapping[int, Ledger], patients: Patients, risks: LastRisks, gathering: Gathering
+    ledgers: Mapping[int, Ledger], patients: Patients, alerts: Mapping[Identity, Iterable[AlertState]]
 ) -> list[LedgerEntry]:
-    """Alerts that were announced follow their patient's id, so that nobody is paged twice."""
-    old = [entry for ledger in ledgers.values() for entry in ledger.entries]
-    alerts: dict[Identity, set[tuple[str, str]]] = defaultdict(set)
-    for patient, announced in (*((entry.patient, entry.alerts) for entry in old), *risks.announced.items()):
-        alerts[gathering.today(patient)] |= announced
-    sent = {entry.patient: entry.sent for entry in old}
+    sent = {entry.patient: entry.sent for ledger in ledgers.values() for entry in ledger.entries}
     return [
         LedgerEntry(
-            who, patients.aliases.get(who), patients.reversed.get(who), frozenset(alerts[who]), sent.get(who, ())
+            who, patients.aliases.get(who), patients.reversed.get(who), tuple(alerts.get(who, ())), sent.get(who, ())
         )
         for who in {*patients.aliases, *patients.reversed, *alerts, *sent}
     ]
+
+
+def _alerts(
+    bus: Bus, ledgers: Mapping[int, Ledger], risks: LastRisks, id_of: Callable[[Identity], Identity], now: datetime
+) -> dict[Identity, list[AlertState]]:
+    """Alerts follow their patient's id, so that nobody is paged twice. Where the ledger has lost one, a topic tells."""
+    sources = chain(
+        ((entry.patient, entry.alerts) for ledger in ledgers.values() for entry in ledger.entries),
+        last_alerts(bus, now - IDLE).items(),
+        ((patient, paged_states(patient, series, now.timestamp())) for patient, series in risks.announced.items()),
+    )
+    alerts: dict[Identity, list[AlertState]] = defaultdict(list)
+    known: set[object] = set()
+    for patient, states in sources:
+        for state in states:
+            if known.isdisjoint(names := (state.alert_id, (patient, state.kind, state.episode_id))):
+                known.update(names)
+                alerts[id_of(patient)].append(state)
+    return alerts
 
 
 def _ledger_messages(bus: Bus, ledgers: Mapping[int, Ledger], entries: Iterable[LedgerEntry]) -> Iterator[Message]:

@@ -1,0 +1,1 @@
+"""The one policy that decides what people are told, and when they are paged."""

@@ -1,0 +1,90 @@
+"""What is known of a patient besides their results."""
+
+import math
+from collections.abc import Iterator
+from datetime import date, datetime, timedelta
+
+from cdrisk.clinical.charts.groups import Birth
+from cdrisk.clinical.charts.visits import Place, Report, Visits
+from cdrisk.contracts import limits
+from cdrisk.contracts.events import Sex
+from cdrisk.contracts.observations import UNDATED, Observation
+
+
+class PatientContext:
+    """Each fact is as it was last reported. Of two reports at one time, the one that would page stands."""
+
+    __slots__ = ("_dialysis", "_died", "_filed", "_sex", "_visits", "born")
+
+    def __init__(self) -> None:
+        self._clear()
+
+    def _clear(self) -> None:
+        self._filed: dict[object, tuple[Observation, float]] = {}
+        self._visits = Visits()
+        self._sex: tuple[datetime, Sex] | None = None
+        self._died = self._dialysis = (UNDATED - timedelta.resolution, True)
+        """Each has the time of its report, and is True for "no", which so wins a tie."""
+        self.born: Birth | None = None
+
+    @property
+    def sex(self) -> Sex | None:
+        return self._sex[1] if self._sex else None
+
+    @property
+    def has_died(self) -> bool:
+        return not self._died[1]
+
+    @property
+    def is_on_dialysis(self) -> bool:
+        return not self._dialysis[1]
+
+    def place_at(self, time: datetime) -> Place:
+        return self._visits.at(time)
+
+    def history(self) -> Iterator[Observation]:
+        return (one for one, _ in self._filed.values())
+
+    def add(self, one: Observation, seen: float) -> None:
+        key = one.collected_at, one.reported_at, one.status, one.context, one.birth_date
+        is_new, self._filed[key] = key not in self._filed, (one, seen)
+        if is_new:
+            self._read(one)
+        if len(self._filed) > limits.CONTEXT_PER_CHART:
+            self._refile(sorted(self._filed.values(), key=_what_matters_last)[limits.CONTEXT_PER_CHART // 10 :])
+
+    def forget(self, before: float) -> float:
+        """Forgets what last reached the log by then, and gives the log time of the oldest that is left."""
+        kept = [pair for pair in self._filed.values() if pair[1] > before]
+        if len(kept) < len(self._filed):
+            self._refile(kept)
+        return min((seen for _, seen in kept), default=math.inf)
+
+    def _refile(self, kept: list[tuple[Observation, float]]) -> None:
+        self._clear()
+        for one, seen in kept:
+            self.add(one, seen)
+
+    def _read(self, one: Observation) -> None:
+        context, time = one.context, one.reported_at or one.collected_at
+        assert context
+        if context.visit:
+            report = Report(one.collected_at, one.reported_at, context.movement, context.visit)
+            self._visits.add(report, one.status == "cancelled")
+        if context.sex:
+            self._sex = max((time, context.sex), self._sex or (time, context.sex))
+        if context.died is not None:
+            self._died = max(self._died, (max(time, context.died_at or time), not context.died))
+        if context.dialysis is not None:
+            self._dialysis = max(self._dialysis, (time, not context.dialysis))
+        if one.birth_date:
+            self.born = max(birth := Birth(time, False, one.birth_date), self.born or birth)
+
+
+def _what_matters_last(filed: tuple[Observation, float]) -> tuple[bool, datetime]:
+    one = filed[0]
+    return bool(one.context and (one.context.died or one.context.dialysis)), one.collected_at
+
+
+def age_at(born: date, at: datetime) -> int:
+    return at.year - born.year - ((at.month, at.day) < (born.month, born.day))
