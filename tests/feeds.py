@@ -80,22 +80,27 @@ def serving(registry, **ranks):
     return arrange(registry.serving(), ranks, Site())
 
 
-def fold(updates, questions, follower=None):
-    """The risks of (update, log time) pairs, one record at a time. Forwarded records are not followed."""
-    follower, risks = follower or Follower(), []
+def fold_all(updates, questions, follower=None):
+    """The risks and the alerts of (update, log time) pairs, one at a time. Forwarded records are not followed."""
+    follower, risks, alerts = follower or Follower(), [], []
     for update, now in updates:
-        if answers := answer(follower.follow(update, now, questions).queries):
-            follower.notify(answers, now)
-            risks += [as_json(found.risk) for found in answers]
+        step = follower.follow(update, now, questions)
+        answers = answer(step.queries)
+        alerts += map(as_json, follower.issue(step, answers))
+        risks += [as_json(found.risk) for found in answers]
         follower.settle(now)
-    return risks
+    return risks, alerts
 
 
-def fold_topic(records, questions):
+def fold(updates, questions, follower=None):
+    return fold_all(updates, questions, follower)[0]
+
+
+def fold_topic(records, questions, alerts=False):
     partitions = defaultdict(list)
     for record in records:
         partitions[record.partition] += [(update, record.timestamp / 1000) for update in chart_updates(record)]
-    return [risk for updates in partitions.values() for risk in fold(updates, questions)]
+    return [one for updates in partitions.values() for one in fold_all(updates, questions)[alerts]]
 
 
 def by_patient(risks):
@@ -106,10 +111,10 @@ def by_patient(risks):
 
 
 def final(risks):
-    """The last of each, less what tells of the way there: its id, `notify`, and those that moved elsewhere."""
+    """The last of each, less what tells of the way there: its id, its time, `notify`, and those that moved elsewhere."""
     last = {(r["authority"], r["patient_id"], r["question"], r["episode_id"]): r for r in risks}
     return {
-        key: {field: value for field, value in risk.items() if field not in ("risk_id", "notify")}
+        key: {field: value for field, value in risk.items() if field not in ("risk_id", "notify", "issued_at")}
         for key, risk in last.items()
         if not (risk["status"] == "withdrawn" and ("moved" in risk["reason"] or "merged" in risk["reason"]))
     }
