@@ -111,7 +111,7 @@ def by_patient(risks):
 
 
 def final(risks):
-    """The last of each, less what tells of the way there: its id, its time, `notify`, and those that moved elsewhere."""
+    """The last of each, less what tells of the way there: its id and time, `notify`, and those that moved."""
     last = {(r["authority"], r["patient_id"], r["question"], r["episode_id"]): r for r in risks}
     return {
         key: {field: value for field, value in risk.items() if field not in ("risk_id", "notify", "issued_at")}

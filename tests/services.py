@@ -16,7 +16,7 @@ from cdrisk.stream.bus import Bus
 from cdrisk.stream.topics import create_topics
 from tests.support import CDRISK, run_cdrisk, wait_for
 
-TOPICS = ("observations", "ledger", "risks", "shadow", "dead_letters")
+TOPICS = ("observations", "ledger", "risks", "alerts", "shadow", "dead_letters")
 CODECS = ("gzip", "snappy", "lz4", "zstd")
 
 

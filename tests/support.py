@@ -93,5 +93,10 @@ def wait_for(condition, seconds=60):
     return outcome
 
 
+def timeless(risks):
+    """Risks as JSON, less the time at which they were given, so that those of two runs can be compared."""
+    return [{name: value for name, value in risk.items() if name != "issued_at"} for risk in as_json(risks)]
+
+
 def as_json(contract):
     return json.loads(msgspec.json.encode(contract))

@@ -8,7 +8,7 @@ import pytest
 from cdrisk.api.app import create_app
 from cdrisk.contracts.settings import Settings
 from cdrisk.models.model import Model
-from tests.support import event
+from tests.support import event, timeless
 
 REQUESTS = 12
 
@@ -39,7 +39,7 @@ def score_at_once(app, requests):
         async with httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://localhost") as client:
             return await asyncio.gather(*(client.post("/v1/score", json={"events": one}) for one in requests))
 
-    return [response.raise_for_status().json()["risks"] for response in asyncio.run(send())]
+    return [timeless(response.raise_for_status().json()["risks"]) for response in asyncio.run(send())]
 
 
 def test_requests_that_share_a_batch_get_their_own_answers(model_runs):

@@ -21,16 +21,31 @@ FOLDER = Path(__file__).parent / "version-1"
 
 def records(name, folder=FOLDER):
     lines = (folder / name).read_bytes().splitlines()
-    return [SimpleNamespace(topic="topic", partition=0, offset=0, value=line) for line in lines]
+    return [SimpleNamespace(topic="topic", partition=0, offset=0, timestamp=5_000, value=line) for line in lines]
 
 
 def updates(folder=FOLDER):
     return [update for record in records("observations.jsonl", folder) for update in chart_updates(record)]
 
 
-def test_ledger_entries_of_version_1_open_whole_and_are_written_alike():
+def test_ledger_entries_of_version_1_open_whole_and_their_alerts_count_as_paged():
     for record in records("ledger.jsonl"):
+        entry, written = ledger_entry(record), json.loads(record.value)
+        assert as_json([entry.patient, entry.alias, entry.reversed]) == [
+            written[k] for k in ("patient", "alias", "reversed")
+        ]
+        assert [[one.question, state.episode_id] for state in entry.alerts for one in state.grounds] == written[
+            "alerts"
+        ]
+        assert all((state.status, state.has_paged, state.noticed_at) == ("open", True, 5) for state in entry.alerts)
+
+
+def test_ledger_entries_and_context_of_version_2_are_written_as_they_open():
+    folder = FOLDER.with_name("version-2")
+    for record in records("ledger.jsonl", folder):
         assert as_json(ledger_entry(record)) == json.loads(record.value)
+    [record] = records("context.jsonl", folder)
+    assert record_of(chart_updates(record)) == record.value
 
 
 def test_observations_of_version_1_open_whole():

@@ -5,7 +5,7 @@ import pytest
 
 from cdrisk.engine.assess import final_answers
 from tests.feeds import serving
-from tests.support import as_json, assessed, decode_bytes
+from tests.support import assessed, decode_bytes, timeless
 
 
 @pytest.fixture(scope="session")
@@ -24,6 +24,6 @@ def score(questions, updates):
 
     def run(*events, question="idsa-severity", questions=questions, now=None, **site):
         answers = final_answers(assessed(updates(events, **site), questions, now=now).queries(), datetime.now(UTC))
-        return [as_json(a.risk) for a in answers if question in (None, a.risk.question)]
+        return timeless([a.risk for a in answers if question in (None, a.risk.question)])
 
     return run

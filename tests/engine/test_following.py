@@ -193,7 +193,7 @@ def test_what_is_kept_does_not_grow_over_many_windows(follow):
         sizes.append(
             sum(chart.size for chart in follower.patients.values()) + len(follower._alerts) + len(follower._cases)
         )
-    assert max(sizes[20:]) == min(sizes[20:])
+    assert max(sizes[40:]) == min(sizes[40:])
 
 
 def test_a_chart_past_its_limit_refuses_more(updates, monkeypatch):

@@ -12,7 +12,7 @@ import pytest
 
 import cdrisk
 from tests.feeds import GENERA
-from tests.support import as_json, event, json_lines, run_cdrisk
+from tests.support import event, json_lines, run_cdrisk, timeless
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "patients.jsonl"
 
@@ -34,14 +34,18 @@ def labs():
 
 @pytest.mark.slow
 def test_a_path_gives_what_the_command_does():
-    assert as_json(cdrisk.score(EXAMPLE).risks) == json_lines(run_cdrisk("score", EXAMPLE, "--json").stdout) != []
+    assert (
+        timeless(cdrisk.score(EXAMPLE).risks)
+        == timeless(json_lines(run_cdrisk("score", EXAMPLE, "--json").stdout))
+        != []
+    )
 
 
 def test_every_form_of_the_same_events_gives_the_same_risks():
     events = json_lines(EXAMPLE.read_text())
     forms = str(EXAMPLE), EXAMPLE.read_bytes(), events, iter(events), {"events": events}, [[EXAMPLE]]
     for form in (*forms, [cdrisk.LabEvent(**one) for one in events]):
-        assert cdrisk.score(form).risks == cdrisk.score(EXAMPLE).risks != []
+        assert timeless(cdrisk.score(form).risks) == timeless(cdrisk.score(EXAMPLE).risks) != []
 
 
 def test_inputs_of_different_kinds_join_by_patient():
@@ -88,7 +92,7 @@ def test_a_frame_has_the_same_columns_with_no_risk():
     for run in (cdrisk.score, cdrisk.replay):
         full, empty = run(EXAMPLE).to_pandas(), run([]).to_pandas()
         assert (len(empty), dict(empty.dtypes)) == (0, dict(full.dtypes))
-        assert ("issued_at" in full) == (run is cdrisk.replay)
+        assert full.issued_at.notna().all()
 
 
 def test_profiles_and_their_sample_sheet_may_be_frames():

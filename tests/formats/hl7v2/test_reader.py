@@ -283,9 +283,11 @@ def test_a_merge_that_lacks_either_patient_is_refused():
     assert reasons(message("MRG|B9", kind="ADT^A40")) == ["no_patient"]
 
 
-def test_other_types_of_message_are_passed_over_even_with_results():
-    outcome = decoded(oru(obx(), kind="ADT^A08"))
-    assert (outcome.updates, [one.code for one in outcome.passed_over]) == ([], ["ADT^A08"])
+def test_other_types_of_message_give_no_results():
+    outcome = decoded(oru(obx(), kind="ORM^O01"))
+    assert (outcome.updates, [one.code for one in outcome.passed_over]) == ([], ["ORM^O01"])
+    [update] = decoded(oru(obx(), kind="ADT^A08")).updates
+    assert [one.analyte for one in update.observations] == ["context"]
 
 
 def test_the_benchmarks_feed_is_sound_and_mostly_of_no_use():
@@ -293,7 +295,9 @@ def test_the_benchmarks_feed_is_sound_and_mostly_of_no_use():
     outcomes = list(map(decoded, records))
     assert not any(outcome.refusals for outcome in outcomes)
     is_charted = [any(order in record for order in CHARTED_ORDERS) for record in records]
-    assert [bool(outcome.updates) for outcome in outcomes] == is_charted
+    charted = [[one.analyte for update in outcome.updates for one in update.observations] for outcome in outcomes]
+    assert {analytes[0] for analytes in charted} == {"context"}
+    assert [bool(analytes[1:]) for analytes in charted] == is_charted
     assert 0.2 < sum(is_charted) / len(records) < 0.4
 
 
