@@ -10,6 +10,7 @@ import psutil
 BENCHMARKS = (
     "stream",
     "latency",
+    "gateway",
     "capacity",
     "requests",
     "files",

@@ -78,6 +78,21 @@ class Process:
         self.stop()
 
 
+class Gateway(Process):
+    """`cdrisk mllp`, on a free port unless `mllp_port` is given."""
+
+    def __init__(self, folder, *arguments, **settings):
+        super().__init__(folder, "mllp", *arguments, **{"mllp_port": 0} | settings)
+
+    @property
+    def port(self):
+        def announced():
+            assert self.process.poll() is None, self.text
+            return self.logged("listening for MLLP")
+
+        return wait_for(announced)[0]["port"]
+
+
 class Pipeline:
     """A group and topics of its own on a broker, and the workers that it has started.
 
@@ -86,6 +101,7 @@ class Pipeline:
 
     def __init__(self, bootstrap, folder, partitions=6, **settings):
         self.folder, self.workers, name = folder, [], uuid4().hex[:8]
+        self.gateways = []
         self.variables = {
             "kafka_bootstrap": bootstrap,
             "kafka_group": name,
@@ -104,6 +120,13 @@ class Pipeline:
     def worker(self, *arguments, **settings):
         self.workers.append(Process(self.folder, "stream", *arguments, **self.variables | settings))
         return self.workers[-1]
+
+    def gateway(self, *arguments, **settings):
+        self.gateways.append(Gateway(self.folder, *arguments, **self.variables | settings))
+        return self.gateways[-1]
+
+    def labs(self):
+        return list(self.bus.read(self.bus.lab_ends()))
 
     def send(self, records, topic=None, compression=None, **options):
         """Events or raw values, each under a random key."""
@@ -146,6 +169,6 @@ class Pipeline:
         return self.read("risks")
 
     def close(self):
-        for worker in self.workers:
+        for worker in self.workers + self.gateways:
             worker.process.kill()
             worker.process.wait()

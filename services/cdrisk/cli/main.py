@@ -17,6 +17,7 @@ COMMANDS = {
     "plot": "Draw a spectrum with a model's markers.",
     "serve": "Answer over HTTP, and serve the console.",
     "stream": "Run the Kafka worker.",
+    "mllp": "Take an HL7 v2 feed over MLLP, and put it on the lab topic.",
     "publish": "Send files to the lab topic.",
     "tail": "Watch the risks on the bus.",
     "topics": "Prepare the bus, and repair what is on it.",
