@@ -16,7 +16,7 @@ from cdrisk.stream.bus import Bus
 from cdrisk.stream.topics import create_topics
 from tests.support import CDRISK, run_cdrisk, wait_for
 
-TOPICS = ("observations", "ledger", "risks", "shadow", "dead_letters")
+TOPICS = ("observations", "ledger", "risks", "alerts", "shadow", "dead_letters", "deliveries")
 CODECS = ("gzip", "snappy", "lz4", "zstd")
 
 
@@ -86,6 +86,7 @@ class Pipeline:
 
     def __init__(self, bootstrap, folder, partitions=6, **settings):
         self.folder, self.workers, name = folder, [], uuid4().hex[:8]
+        self.deliverers = []
         self.variables = {
             "kafka_bootstrap": bootstrap,
             "kafka_group": name,
@@ -146,6 +147,13 @@ class Pipeline:
         return self.read("risks")
 
     def close(self):
-        for worker in self.workers:
+        for worker in self.workers + self.deliverers:
             worker.process.kill()
             worker.process.wait()
+
+    def deliverer(self, receiver, *arguments, **settings):
+        """`receiver` is one of tests/receivers.py. The process is killed when the pipeline closes."""
+        self.deliverers.append(
+            Process(self.folder, "deliver", *arguments, **self.variables | receiver.settings | settings)
+        )
+        return self.deliverers[-1]

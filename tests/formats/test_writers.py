@@ -5,9 +5,13 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
+from cdrisk.contracts.alerts import Location
 from cdrisk.contracts.risks import RESEARCH_USE, Contribution
 from cdrisk.formats.fhir import writer as fhir
 from cdrisk.formats.hl7v2 import writer as hl7v2
+from cdrisk.formats.hl7v2.alert_writer import write_alert
+from cdrisk.formats.hl7v2.segments import Parties
+from tests.delivery.support import alert
 from tests.formats.messages import CREATININE, NAAT, decoded, observation, obx, oru, risks
 from tests.support import program
 from tools.kafka.broker import jars
@@ -15,6 +19,15 @@ from tools.kafka.broker import jars
 HAPI = Path(__file__).parents[2] / "tools/hapi"
 MARKUP = 'Ñ|^~\\&"<b>x</b> [a](b)'
 HOSTILE = f"{MARKUP}\rOBX|9\n\x00\x1c"
+PARTIES = Parties("CDRISK", "LAB", "EHR^2.16.840.1.113883.3.72^ISO", "GEN|HOSP")
+VISIT = {"facility": "GENHOSP", "visit_id": "V1", "patient_class": "inpatient", "attending": "D7"}
+TEXTS = ("patient_id", "authority", "alert_id", "summary", "facility", "visit_id", "attending")
+ALERTS = {
+    "raised": alert(**VISIT),
+    "quiet": alert(page=False, quiet_because="dialysis", location=None, synthetic=True),
+    "retracted": alert(change="retracted", questions=[], **VISIT),
+    "hostile": alert(**dict.fromkeys(TEXTS, HOSTILE), location=Location(HOSTILE, HOSTILE, HOSTILE)),
+}
 
 
 @pytest.fixture(scope="module")
@@ -36,14 +49,19 @@ def cases():
         "markup": {"patient_id": MARKUP},
         "oid": {"authority": "2.16.840.1.113883.3.72"},
         "url": {"authority": "https://genhosp.test/mrn"},
+        "ward": {"unit": "4W", "visit_id": "V1", "patient_class": "emergency"},
         "bare": {"authority": "", "basis": []},
     }
     made = {name: replace(severe, **change, risk_id=name) for name, change in changes.items()}
     return made | {"severe": severe, "abstained": abstained, "withdrawn": withdrawn, "from_fhir": from_fhir}
 
 
+def fields(message, name):
+    return [line.split("|") for line in message.decode().split("\r") if line.startswith(name)]
+
+
 def segments(risk, name):
-    return [line.split("|") for line in hl7v2.write_risk(risk).decode().split("\r") if line.startswith(name)]
+    return fields(hl7v2.write_risk(risk), name)
 
 
 @pytest.mark.slow
@@ -52,7 +70,9 @@ def test_hapis_validators_pass_our_output_and_fail_damaged_copies(cases, tmp_pat
     files = {"bundle.json": fhir.write_risks(cases.values()), "empty.json": fhir.write_risks([])}
     for name, risk in cases.items():
         files |= {f"{name}.json": fhir.write_risk(risk), f"{name}.hl7": hl7v2.write_risk(risk)}
-        files[f"{name}-corrected.hl7"] = hl7v2.write_risk(risk, corrects=True)
+        files[f"{name}-corrected.hl7"] = hl7v2.write_risk(risk, corrects=True, parties=PARTIES)
+    for name, one in ALERTS.items():
+        files |= {f"alert-{name}-{n}.hl7": write_alert(one, bool(n), PARTIES) for n in (0, 1)}
     damaged = {
         "percent.json": files["learned.json"].replace(b'"probabilityDecimal":21.0', b'"probabilityDecimal":250'),
         "status.json": files["severe.json"].replace(b'"final"', b'"bogus"'),
@@ -143,3 +163,41 @@ def test_an_absolute_reference_comes_back_as_it_came(site):
 def test_every_part_of_a_correction_says_so(cases, name):
     lines = [line.split("|") for line in hl7v2.write_risk(cases[name], corrects=True).decode().split("\r")]
     assert {line[25 if line[0] == "OBR" else 11] for line in lines if line[0] in ("OBR", "OBX")} == {"C"}
+
+
+def test_an_oru_says_where_the_patient_is_and_whom_it_is_for(cases):
+    message = write_alert(ALERTS["raised"], False, PARTIES)
+    [header], [visit], [of_risk] = fields(message, "MSH"), fields(message, "PV1"), segments(cases["ward"], "PV1")
+    assert header[2:6] == ["CDRISK", "LAB", "EHR^2.16.840.1.113883.3.72^ISO", "GEN\\F\\HOSP"]
+    assert header[9:11] == [ALERTS["raised"].message_id, "P"]
+    assert [visit[n] for n in (2, 3, 7, 19)] == ["I", "4W^412^A^GENHOSP", "D7", "V1"]
+    assert [of_risk[n] for n in (2, 3, 19)] == ["E", "4W", "V1"]
+    unplaced = write_alert(ALERTS["quiet"], False)
+    assert (fields(unplaced, "PV1"), fields(unplaced, "MSH")[0][10]) == ([], "T")
+
+
+@pytest.mark.parametrize(
+    ("name", "corrects", "expected"),
+    [
+        ("raised", False, ["F", "F", "AA", "Y", "raised"]),
+        ("raised", True, ["C", "C", "AA", "Y", "raised"]),
+        ("quiet", False, ["F", "F", "A", "N", "raised"]),
+        ("retracted", True, ["C", "W", "", "Y", "retracted"]),
+    ],
+)
+def test_an_alerts_status_page_and_change_are_plain(name, corrects, expected):
+    message = write_alert(ALERTS[name], corrects)
+    [order], (summary, page, change, *_) = fields(message, "OBR"), fields(message, "OBX")
+    assert [order[25], summary[11], summary[8], page[5], change[5]] == expected
+    assert (order[3], summary[5]) == (f"{ALERTS[name].alert_id}^CDRISK", ALERTS[name].summary)
+
+
+def test_an_alerts_text_adds_no_segment_or_field():
+    hostile, plain = (write_alert(ALERTS[name], False) for name in ("hostile", "raised"))
+    assert list(map(len, fields(hostile, ""))) == list(map(len, fields(plain, "")))
+
+
+@pytest.mark.parametrize("one", ALERTS.values(), ids=ALERTS)
+def test_an_alert_that_is_fed_back_changes_nothing(one):
+    outcome = decoded(write_alert(one, True, PARTIES._replace(sending_application="RENAMED")), accept_test_traffic=True)
+    assert (outcome.updates, outcome.refusals) == ([], [])

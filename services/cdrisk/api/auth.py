@@ -2,7 +2,6 @@
 
 import binascii
 import hmac
-import ipaddress
 import re
 from base64 import b64decode
 from collections.abc import Mapping
@@ -10,6 +9,7 @@ from hashlib import sha256
 from typing import Any
 
 from cdrisk.contracts.errors import CdriskError
+from cdrisk.contracts.hosts import is_loopback
 from cdrisk.contracts.settings import Settings, read_secret
 
 SHORTEST_KEY = 16
@@ -20,13 +20,6 @@ ALGORITHMS = {
     "Ed": ["EdDSA"],
 }
 _HOOKS_URL = re.compile(r"(?P<base>https?://.+?)/cds-services(?:/[^/]+)?/?")
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 class Authenticator:

@@ -6,11 +6,12 @@ from collections.abc import Awaitable, Callable, Mapping
 from prometheus_client import Counter, Histogram
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from cdrisk.api.auth import Authenticator, is_loopback
+from cdrisk.api.auth import Authenticator
 from cdrisk.api.errors import HttpError, busy, error_response
 from cdrisk.api.load.bodies import BodyReader
 from cdrisk.api.load.responses import BufferedResponse, ResponseSender
 from cdrisk.api.load.scheduler import Scheduler
+from cdrisk.contracts.hosts import is_loopback
 from cdrisk.contracts.settings import Settings
 from cdrisk.telemetry.logs import log, trace_of
 from cdrisk.telemetry.metrics import series

@@ -11,9 +11,9 @@ from cdrisk.stream.bus import Bus
 
 
 @contextmanager
-def bus_at(bootstrap: str | None) -> Iterator[Bus]:
+def bus_at(bootstrap: str | None, **flags: object) -> Iterator[Bus]:
     try:
-        yield Bus(settings_with(kafka_bootstrap=bootstrap))
+        yield Bus(settings_with(kafka_bootstrap=bootstrap, **flags))
     except MessageSizeTooLargeError:
         raise CdriskError("A record is too large for its topic. Raise the topic's max.message.bytes.") from None
     except KafkaError as error:

@@ -19,6 +19,7 @@ COMMANDS = {
     "stream": "Run the Kafka worker.",
     "publish": "Send files to the lab topic.",
     "tail": "Watch the risks on the bus.",
+    "deliver": "Send alerts or risks to an MLLP receiver or a webhook.",
     "topics": "Prepare the bus, and repair what is on it.",
     "dead-letters": "List refused records, and send them again or dismiss them.",
     "models": "List, verify, promote and roll back models.",

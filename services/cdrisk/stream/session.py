@@ -55,7 +55,7 @@ class Membership(NamedTuple):
     """Commits carry this generation, so Kafka refuses them once the partitions have moved on."""
 
 
-class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
+class Listener(ConsumerRebalanceListener):  # type: ignore[misc]
     """Runs on the client's I/O thread, where nothing may block, so it only takes note."""
 
     def __init__(self, consumer: Any) -> None:
@@ -86,7 +86,7 @@ class Session:
         self._producer = bus.producer(transactional_id=f"{bus.settings.kafka_group}-{uuid4()}")
         clients.callback(self._producer.abandon)
         self._producer.init_transactions()
-        self._listener = _Listener(self._consumer)
+        self._listener = Listener(self._consumer)
         topics = [topic for stage in stages for topic in stage.topics]
         self._consumer.subscribe(topics, listener=self._listener)
         for topic in topics:  # Without its metadata, the first join may assign nothing and be done again.

@@ -43,6 +43,7 @@ def create_topics(bus: Bus, partitions: int, replicas: int | None) -> dict[str, 
         settings.alerts_topic: kept,
         settings.shadow_topic: kept,
         settings.dead_letters_topic: large | kept,
+        settings.deliveries_topic: large | {"cleanup.policy": "compact"},
     }
     with closing(bus.admin()) as admin:
         existing = _partition_counts(admin)
