@@ -6,7 +6,7 @@ import httpx
 import pytest
 
 from cdrisk.models.registry import Registry
-from cdrisk.stream.session import _Listener
+from cdrisk.stream.session import Listener
 from tests.feeds import yesterday
 from tests.services import Pipeline, Process
 from tests.stream.support import stops_saying
@@ -55,7 +55,7 @@ def test_a_rejoin_that_a_poll_interrupts_still_ends(pipeline):
     with closing(
         pipeline.bus.consumer(group_id="rejoin", auto_offset_reset="earliest", metadata_max_age_ms=500)
     ) as consumer:
-        listener = _Listener(consumer)
+        listener = Listener(consumer)
         consumer.subscribe([pipeline.settings.input_topics], listener=listener)
 
         def holds(count):
