@@ -20,6 +20,7 @@ COMMANDS = {
     "mllp": "Take an HL7 v2 feed over MLLP, and put it on the lab topic.",
     "publish": "Send files to the lab topic.",
     "tail": "Watch the risks or the alerts on the bus.",
+    "deliver": "Send alerts or risks to an MLLP receiver or a webhook.",
     "topics": "Prepare the bus, and repair what is on it.",
     "dead-letters": "List refused records, and send them again or dismiss them.",
     "models": "List, verify, promote and roll back models.",
