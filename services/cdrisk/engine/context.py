@@ -3,11 +3,11 @@
 from datetime import datetime
 from functools import lru_cache
 
+from cdrisk.clinical.times import instant
 from cdrisk.contracts.errors import Reason, Refusal, Refused
 from cdrisk.contracts.events import LabEvent, Visit
 from cdrisk.contracts.observations import CONTEXT, UNDATED, ChartedContext, ChartedVisit, Observation
 from cdrisk.contracts.site import Site
-from cdrisk.engine.times import instant
 from cdrisk.formats.source import Found
 
 

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from cdrisk.clinical.labs.qualitative import is_plainly_negative
 from cdrisk.clinical.labs.specimens import names_other_material
+from cdrisk.clinical.times import instant
 from cdrisk.contracts.errors import Doubt, Reason, Refusal, Refused, Unusable
 from cdrisk.contracts.events import LabEvent, Profile, Result, Spectrum
 from cdrisk.contracts.observations import (
@@ -24,7 +25,6 @@ from cdrisk.contracts.observations import (
 )
 from cdrisk.contracts.site import Site
 from cdrisk.engine.context import context_of, says_context
-from cdrisk.engine.times import instant
 from cdrisk.formats.source import Context, Found, PassedOver
 from cdrisk.inputs.profile.charting import charted_profile
 from cdrisk.inputs.spectrum.charting import charted_spectrum, check_arrays

@@ -1,10 +1,13 @@
 """This module reads cdrisk's own JSON events, and keeps what is sound in a broken one."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
 from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 
+from cdrisk.clinical.times import end_of_day
 from cdrisk.contracts.errors import Doubt, Reason, Refusal
 from cdrisk.contracts.events import LabEvent, Visit, validate_event
 from cdrisk.formats.source import Found, Item, Items
@@ -24,10 +27,16 @@ _FIELDS = {
     "mz",
     "intensity",
 }
-_REASONS = {"patient_id": Reason.NO_PATIENT, "collected_at": Reason.BAD_TIME, "reported_at": Reason.BAD_TIME}
+_REASONS = {"patient_id": Reason.NO_PATIENT} | dict.fromkeys(
+    ("collected_at", "reported_at", "died_at"), Reason.BAD_TIME
+)
 _PARTS = {"results", "profile", "spectrum"}
 _NAMES_OF_A_RESULT = {"specimen_id", "order_id", "other_order_id", "order_code"}
+# A birth date is not among these, as it decides whether a model may use the results.
+_CONTEXT = {"sex", "visit", "died", "died_at", "dialysis"}
+_NO_BEARING_ON_CONTEXT = {*_PARTS, *_NAMES_OF_A_RESULT, "event_id", "patient_url", "birth_date", "merged_into"}
 _MOST_FIELDS = 100_000
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 Path = tuple[int | str, ...]
 
@@ -38,9 +47,16 @@ def read_event(document: Any, where: str, size: int) -> Iterable[Item]:
     if size > _MOST_FIELDS and isinstance(document, dict) and _fields_in(document) > _MOST_FIELDS:
         return (Refusal(reason=Reason.TOO_LARGE, message=f"the event has over {_MOST_FIELDS:,} fields", where=where),)
     try:
-        return (Found(validate_event(document), where),)
+        return (Found(_validated(document), where),)
     except ValidationError as error:
         return _read_broken(document, error, where)
+
+
+def _validated(document: Any) -> LabEvent:
+    event = validate_event(document)
+    if event.died_at and isinstance(document, dict) and _DAY.fullmatch(str(document["died_at"])):
+        event.died_at = end_of_day(event.died_at)
+    return event
 
 
 def _fields_in(event: dict[str, Any]) -> int:
@@ -54,17 +70,46 @@ def _read_broken(document: Any, error: ValidationError, where: str) -> Items:
     if error.error_count() > _MOST_FIELDS:
         yield Refusal(reason=Reason.TOO_LARGE, message=f"the event has over {_MOST_FIELDS:,} faults", where=where)
         return
-    broken = {detail["loc"][:3] for detail in error.errors()}
+    details = error.errors()
+    in_context = {one["loc"][0]: one for one in details if one["loc"] and one["loc"][0] in _CONTEXT}
+    others = [one for one in details if not (one["loc"] and one["loc"][0] in _CONTEXT)]
+    broken = {detail["loc"][:3] for detail in others}
     # A bad value is refused later, when it is charted as unusable.
     if not all(path[:1] == ("results",) and path[2:] == ("value",) for path in broken):
-        yield refusal_of(error, where)
-    if isinstance(document, dict) and (salvaged := _salvage(document, broken)):
-        yield Found(salvaged, where)
+        yield _refusal(others[0], where)
+    yield from (_refusal(detail, where) for detail in in_context.values())
+    if not isinstance(document, dict):
+        return
+    # A `died` that cannot be read may have denied the death.
+    lost = {*in_context, "died_at"} if "died" in in_context else set(in_context)
+    rest = {name: value for name, value in document.items() if name not in lost}
+    if kept := _salvage(rest, broken) if broken else _unless_empty(_validated(rest)):
+        yield Found(kept, where)
+
+
+def _unless_empty(event: LabEvent) -> LabEvent | None:
+    """What is left without its broken context may say nothing, and needs no second refusal."""
+    if event.status == "cancelled":
+        has_more = bool(event.visit or event.specimen_id or event.order_id or event.other_order_id)
+    else:
+        has_more = _has_context(event) or event.birth_date is not None
+    return event if has_more or event.merged_into or _has_parts(event) else None
+
+
+def _has_parts(event: LabEvent) -> bool:
+    return bool(event.results or event.profile or event.spectrum)
+
+
+def _has_context(event: LabEvent) -> bool:
+    return any(getattr(event, name) is not None for name in _CONTEXT)
 
 
 def refusal_of(error: ValidationError, where: str = "") -> Refusal:
+    return _refusal(error.errors()[0], where)
+
+
+def _refusal(detail: ErrorDetails, where: str) -> Refusal:
     """Pydantic's messages and paths can quote the input, so only our own field names are repeated."""
-    detail = error.errors()[0]
     path = [str(step) for step in detail["loc"] if isinstance(step, int) or step in _FIELDS]
     field = ".".join(path) or "the event"
     if detail["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
@@ -79,8 +124,9 @@ def _salvage(document: dict[str, Any], broken: set[Path]) -> LabEvent | None:
     fields = {path[0] for path in broken}
     if fields & {"patient_id", "authority"}:
         return None
+    lost = fields | _changed_context(document, fields)
     event: dict[str, Any] = {"event_id": "unknown"} | {
-        name: value for name, value in document.items() if name in _PARTS or name not in fields
+        name: value for name, value in document.items() if name in _PARTS or name not in lost
     }
     has_bad_field = not fields <= _PARTS
     if has_bad_field:
@@ -104,8 +150,22 @@ def _salvage(document: dict[str, Any], broken: set[Path]) -> LabEvent | None:
         event["profile"] = {"method": profile["method"], "reference": profile.get("reference")} if is_kept else None
     if event.get("spectrum") is not None and (has_bad_field or "spectrum" in fields):
         event["spectrum"] = {} if replaces or not has_bad_field else None
-    salvaged = validate_event(event)
-    return salvaged if salvaged.results or salvaged.profile or salvaged.spectrum else None
+    salvaged = _validated(event)
+    if _has_parts(salvaged):
+        return salvaged
+    return salvaged.model_copy(update={"merged_into": None}) if _has_context(salvaged) else None
+
+
+def _changed_context(document: dict[str, Any], broken: set[int | str]) -> set[str]:
+    """Names the context whose meaning the broken fields may have changed."""
+    # Without its results, such an event would cancel its visit or its whole order.
+    is_of_results = any(document.get(name) is not None for name in _PARTS | _NAMES_OF_A_RESULT)
+    if document.get("status") == "cancelled" and is_of_results:
+        return _CONTEXT
+    bearing = broken - _NO_BEARING_ON_CONTEXT
+    if bearing == {"collected_at"} and document.get("reported_at"):
+        return {"visit"}
+    return _CONTEXT if bearing else set()
 
 
 def _salvaged_result(

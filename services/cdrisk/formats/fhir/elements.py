@@ -45,6 +45,11 @@ def codings(element: Element, name: str) -> list[Coding]:
     return [*coded, Coding("", text(concept, "text"))]
 
 
+def check_unmodified(resource: Element) -> None:
+    if resource.get("modifierExtension"):
+        raise Refused(Reason.MALFORMED, "a modifierExtension may change what the resource means: send it without")
+
+
 def identifier(element: Element) -> str:
     return next(filter(None, (text(one, "value") for one in children(element, "identifier"))), "")
 

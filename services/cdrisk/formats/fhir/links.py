@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from cdrisk.contracts.errors import Reason, Refused
 from cdrisk.contracts.site import Site
-from cdrisk.formats.fhir.elements import SERVER, Element, child, children, codings, read_minute, text
+from cdrisk.formats.fhir.elements import SERVER, Element, child, children, codings, identifier, read_minute, text
 from cdrisk.formats.patient_ids import RESOURCE, PatientId, authority_of, choose_id, site_name
 
 _LITERAL = re.compile(r"(?:(.*)/)?([A-Z][A-Za-z]+)/([^/]+)")
@@ -29,6 +29,15 @@ class Entry(NamedTuple):
         """A contained resource is updated together with its container."""
         updated_at = read_minute(text(self.resource, "meta", "lastUpdated"))
         return updated_at or (self.container.sent_at if self.container else self.bundled_at)
+
+    @property
+    def name(self) -> str:
+        """The name tells a resource from others, and stays the same from version to version."""
+        own = text(self.resource, "id") or literal(self.url)[2]
+        if self.container:
+            holder = self.container.name or identifier(self.container.resource)
+            return holder and f"{holder}#{own}"
+        return own and f"{text(self.resource, 'resourceType')}/{own}"
 
 
 def entries(entry: Entry, depth: int = 0) -> Iterator[Entry]:

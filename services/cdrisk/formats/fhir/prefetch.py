@@ -19,6 +19,7 @@ from cdrisk.formats.source import Context, Found, Items, Page
 PAGE = 500
 # This is longer than an episode, the days before it and the validity of its last risk together.
 HISTORY = timedelta(days=45)
+_OF_THE_PATIENT = ("resourceType", "id", "identifier", "birthDate", "gender")
 
 
 def templates(catalogue: Catalogue) -> dict[str, str]:
@@ -52,7 +53,9 @@ class Prefetch:
     def items(self, now: datetime) -> Items:
         """All results go on one chart, however they name the patient. A lost result makes the input incomplete."""
         site = self._context.site
-        own = {"fullUrl": self._url, "resource": self._patient, "search": {"mode": "include"}}
+        # A card is for this chart as the EHR shows it, and pages nobody, so a merge or a death changes nothing.
+        patient = {name: value for name, value in self._patient.items() if name in _OF_THE_PATIENT}
+        own = {"fullUrl": self._url, "resource": patient, "search": {"mode": "include"}}
         bundle = self._labs | {"resourceType": "Bundle", "entry": [*children(self._labs, "entry"), own]}
         known = {(one.value, authority_of(one, site)) for one in self._ids}
         who = patient_fields(self._chosen, self._patient, site)
@@ -60,6 +63,8 @@ class Prefetch:
         for item in read_resource(bundle, "labs", self._context):
             if isinstance(item, Found) and (item.event.patient_id, item.event.authority) in known:
                 yield Found(item.event.model_copy(update=who), item.where, sent_at=item.sent_at)
+            elif isinstance(item, Found) and not (item.event.results or item.event.other_order_id):
+                continue
             elif isinstance(item, Found):
                 is_short = True
                 yield Refusal(reason=Reason.NO_PATIENT, message="a result is another patient's", where=item.where)

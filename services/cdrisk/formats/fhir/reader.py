@@ -1,22 +1,27 @@
-"""This module reads Observations, which may come alone, in a Bundle or contained in a DiagnosticReport."""
+"""This module reads Observations, which may come alone, in a Bundle or contained in a DiagnosticReport.
+
+It hands the Patients, Encounters and Conditions of the same document to their own modules.
+"""
 
 from collections.abc import Iterator
 from hashlib import blake2b
-from typing import Any
 
 import orjson
 
 from cdrisk.clinical.labs.catalogue import Catalogue
-from cdrisk.contracts import limits
 from cdrisk.contracts.errors import Doubt, Reason, Refusal, Refused
 from cdrisk.contracts.events import Result, Status
 from cdrisk.contracts.site import Site
 from cdrisk.formats import coded
 from cdrisk.formats.coded import Coding, DoubtCause, Test
-from cdrisk.formats.fhir.documents import patient_fields, read_patient_or_page
+from cdrisk.formats.fhir.conditions import read_conditions
+from cdrisk.formats.fhir.documents import read_patient_or_page
 from cdrisk.formats.fhir.elements import Element, child, children, codings, identifier, read_time, text, time_of
-from cdrisk.formats.fhir.links import Entry, Links, choose_patient, entries, literal, may_split_chart
-from cdrisk.formats.source import Context, Found, Item, Items, PassedOver
+from cdrisk.formats.fhir.encounters import read_encounter
+from cdrisk.formats.fhir.links import Entry, Links, entries, literal
+from cdrisk.formats.fhir.patients import read_patient
+from cdrisk.formats.fhir.subjects import subject_of
+from cdrisk.formats.source import Context, Found, Items, PassedOver
 
 _STATUSES: dict[str, Status] = {
     "final": "final",
@@ -58,13 +63,37 @@ def _read_document(document: Element, where: str, context: Context) -> Items:
         if text(entry.resource, "resourceType") == "DiagnosticReport":
             reports |= dict.fromkeys(_members(entry, links), entry)
     observations = [entry for entry in every if text(entry.resource, "resourceType") == "Observation"]
-    if not observations:
-        yield PassedOver(text(document, "resourceType")[:40], "a resource that holds no Observation")
+    # The Patient of nothing but test results is test traffic too.
+    is_test = bool(observations) and all(_is_test(entry.resource) for entry in observations)
+    is_empty = not observations
+    # Context comes first, so that an alert has its ward.
+    for item in () if is_test and not context.site.accept_test_traffic else _read_context(every, links, context.site):
+        is_empty = False
+        yield item
+    if is_empty:
+        yield PassedOver(text(document, "resourceType")[:40], "a resource that holds no Observation or context")
     for entry in observations:
         try:
             yield from _read_observation(entry, reports.get(id(entry.resource), _NO_REPORT), links, context)
         except Refused as refused:
             yield refused.refusal.model_copy(update={"where": entry.where})
+
+
+def _read_context(every: list[Entry], links: Links, site: Site) -> Items:
+    conditions = []
+    for entry in every:
+        if (kind := text(entry.resource, "resourceType")) not in ("Patient", "Encounter", "Condition"):
+            continue
+        try:
+            if _is_test((entry.container or entry).resource) and not site.accept_test_traffic:
+                yield coded.TEST_TRAFFIC
+            elif kind == "Condition":
+                conditions.append(entry)
+            else:
+                yield from (read_patient if kind == "Patient" else read_encounter)(entry, links, site)
+        except Refused as refused:
+            yield refused.refusal.model_copy(update={"where": entry.where})
+    yield from read_conditions(conditions, links, site)
 
 
 def _members(report: Entry, links: Links) -> set[int]:
@@ -85,7 +114,8 @@ def _retractions(entry: Entry, links: Links, site: Site) -> Items:
     lacks_patient = any(text(one, "method") == "DELETE" and "Observation" in text(one, "url") for one in requests)
     for name in _retracted_names(entry, links):
         try:
-            yield _of_patient(entry, links, site, event_id=name, other_order_id=name, status="cancelled")
+            subject = subject_of(entry, links, site)
+            yield subject.event(entry.where, entry.sent_at, event_id=name, other_order_id=name, status="cancelled")
         except Refused:
             lacks_patient = True
     if lacks_patient:
@@ -98,7 +128,7 @@ def _retracted_names(entry: Entry, links: Links) -> Iterator[str]:
     if _STATUSES.get(text(resource, "status")) != "cancelled":
         return
     if text(resource, "resourceType") == "Observation" and not child(resource, "code"):
-        yield _name(entry)
+        yield entry.name
     for result in children(resource, "result") if text(resource, "status") == "entered-in-error" else ():
         if not links.resolve(result, entry):
             yield "/".join(filter(None, literal(text(result, "reference"))[1:]))
@@ -143,8 +173,8 @@ def _read_observation(entry: Entry, report: Entry, links: Links, context: Contex
     specimen = specimens[0][1] if len(specimens) == 1 else {}
     collection = child(specimen, "collection")
     collected = time_of(observation, "effective") or time_of(collection, "collected")
-    name = _name(entry)
-    fields, lacks_patient = _patient(entry if child(observation, "subject") else report, links, site)
+    name = entry.name
+    fields, lacks_patient = subject_of(entry if child(observation, "subject") else report, links, site)
     fields |= {
         "event_id": name or _digest(observation),
         "specimen_id": _specimen_id(child(observation, "specimen"), specimen),
@@ -168,25 +198,6 @@ def _is_another(focus: Element, subject: Element) -> bool:
     return (
         focus != subject and literal(reference)[1] != "Specimen" and (reference or None) != text(subject, "reference")
     )
-
-
-def _patient(about: Entry, links: Links, site: Site) -> tuple[dict[str, Any], bool]:
-    """Return the fields that name the subject, and whether it is a bare reference. It may raise Refused."""
-    subject = child(about.resource, "subject")
-    patient = links.resolve(subject, about)
-    chosen = choose_patient(subject, patient, site)
-    fields = patient_fields(chosen, patient, site)
-    server, _, own_id = literal(text(subject, "reference"))
-    if server and len(url := f"{server}/Patient/{own_id}") <= limits.ID_CHARACTERS:
-        fields["patient_url"] = url
-    return fields, may_split_chart(chosen, bool(patient), site)
-
-
-def _of_patient(entry: Entry, links: Links, site: Site, **content: Any) -> Item:
-    """It may raise Refused."""
-    fields, lacks_patient = _patient(entry, links, site)
-    item = coded.found(entry.where, entry.sent_at, fields | content)
-    return item._replace(lacks_patient=lacks_patient) if isinstance(item, Found) else item
 
 
 def _result(test: Test, part: Element, catalogue: Catalogue) -> tuple[Result, DoubtCause | None]:
@@ -245,15 +256,6 @@ def _specimen_id(reference: Element, specimen: Element) -> str | None:
         or (text(specimen, "id") if written.startswith("urn:") else "")
         or None
     )
-
-
-def _name(entry: Entry) -> str:
-    """The name tells an Observation from others, and stays the same from version to version."""
-    own = text(entry.resource, "id") or literal(entry.url)[2]
-    if entry.container:
-        holder = _name(entry.container) or identifier(entry.container.resource)
-        return holder and f"{holder}#{own}"
-    return own and f"{text(entry.resource, 'resourceType')}/{own}"
 
 
 def _digest(observation: Element) -> str:

@@ -1,7 +1,7 @@
 """A column's role says what it holds. Labs have many names for each role."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from cdrisk.contracts.errors import Reason, Refused
@@ -46,7 +46,14 @@ _NAMES = {
     "feature": "featureid otuid otu asvid asv zotu",
     "lineage": "taxonomy lineage consensuslineage cladename taxon taxa clade classification",
 }
-_ROLES = {name: (role, rank) for role, names in _NAMES.items() for rank, name in enumerate(names.split())}
+
+
+def ranked(spellings: Mapping[str, str]) -> dict[str, tuple[str, int]]:
+    """Maps each name to its role, and to its place among that role's names."""
+    return {name: (role, rank) for role, names in spellings.items() for rank, name in enumerate(names.split())}
+
+
+_ROLES = ranked(_NAMES)
 
 TEST_ROLES = ("loinc", "code", "analyte")
 WHO_ROLES = ("patient_id", "sample", "specimen_id")
@@ -68,13 +75,15 @@ def role_of(name: str) -> str | None:
     return _ROLES.get(key(name), (None,))[0]
 
 
-def find_roles(header: Sequence[str]) -> Roles:
+def find_roles(header: Sequence[str], names: Mapping[str, tuple[str, int]] = _ROLES) -> Roles:
     """Gives each role's column. Raises Refused."""
-    found = sorted((*_ROLES[key(name)], column) for column, name in enumerate(header) if role_of(name))
+    found = sorted((*names[key(name)], column) for column, name in enumerate(header) if key(name) in names)
+    # A wide table has a unit and a flag beside each analyte.
+    may_repeat = ("unit", "flag") if names is _ROLES else ()
     best: dict[str, tuple[int, int]] = {}
     for role, rank, column in found:
         best_rank, best_column = best.setdefault(role, (rank, column))
-        if best_rank == rank and best_column != column and role not in ("unit", "flag"):
+        if best_rank == rank and best_column != column and role not in may_repeat:
             message = f"columns {best_column + 1} and {column + 1} have the same name: rename or remove one"
             raise Refused(Reason.AMBIGUOUS, message, found=header[column])
     return {role: column for role, (_, column) in best.items()}

@@ -25,6 +25,8 @@ from cdrisk.formats.tables.values import is_missing
 
 Fields = dict[str, Any]
 
+SHEET_CONTEXT = ("sex", "visit")
+
 _NAMES = ("patient_id", "authority", "sample", "specimen_id", "order_id", "event_id")
 _TIMES = {"collected_at": "collected_time", "reported_at": "reported_time"}
 _KNOWN_CELLS = 4096
@@ -90,7 +92,7 @@ class RowFields:
         # Neighbouring rows often share their times, and their events then share one object.
         time, birthday = lru_cache(_KNOWN_CELLS)(dates.time), lru_cache(_KNOWN_CELLS)(dates.birthday)
         self._dated: list[tuple[str, Callable[[list[str]], str], Callable[[str], date | None]]] = [
-            (field, _cell_getter(columns), time)
+            (field, cell_getter(columns), time)
             for field, clock in _TIMES.items()
             if (columns := [roles[role] for role in (field, clock) if role in roles])
         ]
@@ -110,7 +112,7 @@ class RowFields:
         for role, column in self._names:
             if row[column]:
                 fields[role] = row[column]
-        if "patient_id" in fields and not _names_a_patient(fields["patient_id"]):
+        if "patient_id" in fields and not names_a_patient(fields["patient_id"]):
             del fields["patient_id"]
         fault = None
         for field, cell_of, read in self._dated:
@@ -123,7 +125,7 @@ class RowFields:
 
 
 @lru_cache(_KNOWN_CELLS)
-def _names_a_patient(cell: str) -> bool:
+def names_a_patient(cell: str) -> bool:
     """Raises Refused."""
     if _MANGLED.fullmatch(cell):
         message = "a patient id has become a number such as 1.2E+11 or 12.0: export its column as text"
@@ -131,7 +133,7 @@ def _names_a_patient(cell: str) -> bool:
     return not is_missing(cell)
 
 
-def _cell_getter(columns: list[int]) -> Callable[[list[str]], str]:
+def cell_getter(columns: list[int]) -> Callable[[list[str]], str]:
     """A date and its time of day may have a column each."""
     return itemgetter(columns[0]) if len(columns) == 1 else lambda row: _joined(row[columns[0]], row[columns[1]])
 
@@ -166,6 +168,8 @@ class Events:
                 message = "the table and the sample sheet give one sample to two patients: correct one"
                 raise Refused(Reason.AMBIGUOUS, message, found=sample or "")
             fields = {**listed, **fields}
+            # The sheet's context is no part of the id, so adding a ward to the sheet repeats no result.
+            content |= {name: fields.pop(name) for name in SHEET_CONTEXT if name in fields}
         # One instant gives one id, in whichever zone it is written.
         said = [sample and ascii(sample), *fields]
         for value in fields.values():

@@ -1,4 +1,4 @@
-"""Recognises tables of results, and reads them as lab events."""
+"""Recognises tables of results and of context, and reads them as lab events."""
 
 from cdrisk.clinical.labs.catalogue import Catalogue
 from cdrisk.contracts.errors import Reason, Refusal, Refused
@@ -6,6 +6,7 @@ from cdrisk.formats.source import Context, Items, Source
 from cdrisk.formats.tables import luminex
 from cdrisk.formats.tables.analyte_names import find_analyte
 from cdrisk.formats.tables.columns import TEST_ROLES, WHO_ROLES, find_roles, role_of
+from cdrisk.formats.tables.context import ContextTable, holds_context
 from cdrisk.formats.tables.grid import Grid, grids_if_any
 from cdrisk.formats.tables.readings import value_column
 from cdrisk.formats.tables.results import ResultsTable
@@ -17,8 +18,16 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source, context: Context) -> Items:
     grids = [grid for grid in grids_if_any(source) if _looks_like_results(grid)]
-    # A workbook's other sheets may be notes or a list of patients.
-    for grid in [grid for grid in grids if holds_results(grid, context.catalogue)] or grids[:1]:
+    # A workbook's other sheets may be notes.
+    results = [grid for grid in grids if holds_results(grid, context.catalogue)]
+    others = [grid for grid in grids if grid not in results and holds_context(grid)]
+    for grid in others:
+        try:
+            yield from ContextTable(grid, context.site).items()
+        except Refused as refused:
+            yield refused.refusal
+    # A sheet of tests that are all unknown is refused, so that it is not overlooked.
+    for grid in results or [grid for grid in grids if grid not in others][:1]:
         yield from read_results(grid, context)
 
 
@@ -58,7 +67,8 @@ def _fault(grid: Grid, context: Context) -> Refusal | None:
         reason = Reason.UNKNOWN_FORMAT
         message = (
             "the table has no results or taxa: it needs the columns analyte and value, or a column for each "
-            "analyte, such as IL-6 (pg/mL). Give a sample sheet with --samples"
+            "analyte, such as IL-6 (pg/mL). A table of patients, admissions or transfers needs patient_id. "
+            "Give a sample sheet with --samples"
         )
     elif not roles.keys() & WHO_ROLES:
         reason, message = Reason.NO_PATIENT, "the table has no column patient_id or sample_id"

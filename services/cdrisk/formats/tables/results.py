@@ -8,10 +8,12 @@ from dataclasses import replace
 from cdrisk.contracts.errors import Doubt, Reason, Refusal, Refused
 from cdrisk.formats.budget import LOCAL
 from cdrisk.formats.source import Context, Found, Item, Items, PassedOver, Repeated
+from cdrisk.formats.tables.beside import ContextBeside
 from cdrisk.formats.tables.blocks import Records, composed
 from cdrisk.formats.tables.columns import TEST_ROLES, WHO_ROLES, key, role_of
+from cdrisk.formats.tables.context_columns import roles_beside
 from cdrisk.formats.tables.grid import Grid
-from cdrisk.formats.tables.identity import Events, RowFields, placed
+from cdrisk.formats.tables.identity import SHEET_CONTEXT, Events, RowFields, placed
 from cdrisk.formats.tables.readings import Reading, Readings
 
 OTHER_COLUMN = "a column that names no analyte"
@@ -36,11 +38,26 @@ class ResultsTable:
         # Most rows repeat another's test, value and unit, so each reading is made once.
         self._known: dict[object, Reading] = {}
         self._notes: dict[str, PassedOver | None] = {}
+        self._beside: ContextBeside | None = None
 
     def items(self) -> Items:
+        grid, context = self._grid, self._context
+        try:
+            roles = roles_beside(grid.header, has_values=True)
+        except Refused as refused:
+            roles = {}
+            yield refused.refusal
+        if roles or any(name in listed for listed in (context.samples or {}).values() for name in SHEET_CONTEXT):
+            self._beside = ContextBeside(roles, context.site)
+        if self._readings.value_column is None:
+            used = {grid.header[column] for column in roles.values()}
+            yield from (PassedOver(name, OTHER_COLUMN) for name in self._readings.unknown_columns if name not in used)
+        yield from self._read_rows()
+        if self._beside:
+            yield from self._beside.rest()
+
+    def _read_rows(self) -> Items:
         grid, readings, roles = self._grid, self._readings, self._roles
-        if readings.value_column is None:
-            yield from (PassedOver(name, OTHER_COLUMN) for name in readings.unknown_columns)
         if not readings.numeric_columns:
             return
         first = int(readings.has_units_row)
@@ -102,7 +119,11 @@ class ResultsTable:
                     if fault:
                         yield placed(fault, where)
                         results = tuple(replace(one, doubt=one.doubt or Doubt.UNREADABLE) for one in results)
-                    yield Found(self._event(fields, evidence, status=status, results=results), where)
+                    event = self._event(fields, evidence, status=status, results=results)
+                    if self._beside:
+                        yield from self._beside.around(event, row, where)
+                    else:
+                        yield Found(event, where)
             except Refused as refused:
                 yield placed(refused, where)
                 yield from self._doubts_of_slipped(record, where)

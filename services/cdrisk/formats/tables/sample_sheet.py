@@ -1,8 +1,12 @@
 """A sample sheet says which patient each sample is from, and when it was collected."""
 
+from contextlib import suppress
+
 from cdrisk.contracts.errors import Reason, Refused
 from cdrisk.contracts.site import Site
 from cdrisk.formats.source import Source
+from cdrisk.formats.tables.columns import Roles
+from cdrisk.formats.tables.context_columns import PLACE_ROLES, filled, read_sex, roles_beside, visit_of
 from cdrisk.formats.tables.grid import read_grid
 from cdrisk.formats.tables.identity import Fields, RowFields, placed
 
@@ -34,6 +38,7 @@ def _read(source: Source, site: Site) -> dict[str, Fields]:
         lacking = " and ".join(name for name, found in needed.items() if found is None)
         raise Refused(Reason.MALFORMED, f"there is no column {lacking}", found=", ".join(grid.header[:20]))
     samples: dict[str, Fields] = {}
+    beside = roles_beside(grid.header, has_values="value" in roles)
     for number in range(len(grid)):
         try:
             row = grid.row(number)
@@ -45,9 +50,20 @@ def _read(source: Source, site: Site) -> dict[str, Fields]:
                 raise Refused(Reason.BAD_TIME, "a sample has no collection time", found=row[column])
             fields.pop("sample", None)
             fields.pop("event_id", None)
+            fields |= _context(row, beside)
             if samples.setdefault(row[column], fields) != fields:
                 raise Refused(Reason.AMBIGUOUS, "a sample has two rows that differ: remove one", found=row[column])
         except Refused as refused:
             refused.refusal = placed(refused, grid.where(number))
             raise
     return samples
+
+
+def _context(row: list[str], roles: Roles) -> Fields:
+    place = filled(row, roles, PLACE_ROLES)
+    fields: Fields = {"visit": visit_of(**place)} if place else {}
+    # A study may code the sex in its own way, and that must not cost its samples.
+    with suppress(Refused):
+        if "sex" in roles and (sex := read_sex(row[roles["sex"]])):
+            fields["sex"] = sex
+    return fields

@@ -25,3 +25,16 @@ def instant(field: str, time: datetime | None, site: Site, now: datetime) -> dat
     if time.year > now.year + 1 or (time := time.astimezone(UTC)) - now > CLOCK_SKEW:
         raise Refused(Reason.BAD_TIME, f"{field} is over a day in the future")
     return time
+
+
+def instant_if_any(time: datetime | None, site: Site) -> datetime | None:
+    """A time that cannot be placed is as if none was given."""
+    try:
+        return time and instant("the time", time, site, datetime.now(UTC))
+    except Refused:
+        return None
+
+
+def end_of_day(time: datetime) -> datetime:
+    """A death or a discharge that is known only by its day must not come before that day's results."""
+    return time.replace(hour=23, minute=59, second=59)
