@@ -11,8 +11,9 @@ import h5py
 import polars as pl
 
 from tests.formats import messages as made
+from tests.formats.fhir import test_context as test_fhir
 from tests.formats.spectra import made_up, test_reading
-from tests.formats.tables import test_profiles, test_results
+from tests.formats.tables import test_context, test_profiles, test_results
 from tests.formats.tables.reading import parquet, workbook
 from tests.fuzz.mutate import members_of, zip_of
 
@@ -49,7 +50,12 @@ def fhir():
     absent = made.observation(dataAbsentReason={"text": "not-performed"}, focus=[{"reference": "Specimen/s"}])
     known = {"reference": "https://x.example/Patient/7", "identifier": made.patient()["identifier"][1]}
     outcome = {"resourceType": "OperationOutcome", "issue": [{"severity": "error"}]}
+    ward = {"resourceType": "Location", "id": "w", "name": "4W", "partOf": {"reference": "Location/w"}}
+    places = [test_fhir.place("A", 1, 2, "bd"), {"location": {"reference": "Location/w"}}]
+    visit = test_fhir.encounter(*places, status="finished", end=3, meta=test_fhir.UPDATED)
+    merged = test_fhir.linked("B9", "6", "replaced-by", wbc["subject"])
     documents = [
+        made.bundle(made.patient(deceasedDateTime="2026-03-05"), merged, visit, ward, test_fhir.condition()),
         made.bundle(made.patient(), report, wbc, naat, creatinine),
         made.bundle(made.bundle(made.patient(), panel, naat), made.patient("B9"), absent),
         made.bundle(naat, outcome, total=3, link=[{"relation": "next", "url": "2"}]),
@@ -66,6 +72,9 @@ def tables():
         *_examples("tables/results.csv", "tables/cytokines.csv", "tables/samples.csv"),
         *test_results.SAVED.values(),
         test_results.XPONENT,
+        test_context.PATIENTS,
+        test_context.transfers(("V", "admit", "4W", 1, 2), ("V", "", "ICU", 2, 3)),
+        test_context.RESULTS + test_context.result(3, "4W") + test_context.result(1, "4W"),
         _parquet(test_results.CLEAN),
         workbook(A=[header, [7, datetime.fromisoformat("2026-03-01T08:30"), 1.125, "pos"]], B=[header]),
         "Sample,Analyte,Conc (pg/mL),LLOQ,ULOQ\nS1,IL-6,OOR <,3.2,9000\nS2,IL-6,>ULOQ,3.2,9000\n",

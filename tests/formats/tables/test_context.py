@@ -42,6 +42,16 @@ def test_a_bad_cell_is_refused_and_costs_no_other():
     assert (stated(found, "sex"), stated(found, "died"), stated(found, "dialysis")) == (["male"], [True], [True])
 
 
+def test_a_bad_class_or_end_does_not_cost_the_admission():
+    found = decoded("patient_id,class,ward,admitted,discharged\nA,day case,4\xa0W,2026-03-01,soon\n")
+    assert (moves(found), len(found.refusals)) == ([("admission", "01 00:00", "4 W")], 2)
+
+
+def test_a_second_table_is_not_read_under_the_first_header():
+    found = decoded("patient_id,dod,sex\nA,,F\npatient_id,dod,sex\nB,,M\npatient_id,admitted\nC,2026-03-01\n")
+    assert (stated(found, "sex"), stated(found, "died"), len(found.refusals)) == (["female", "male"], [], 1)
+
+
 def test_only_a_table_of_patients_can_deny_a_death():
     assert stated(decoded("patient_id,deceased\nA,no\nB,\n"), "died") == [False]
     visits = "patient_id,admitted,discharged,deceased\nA,2026-03-01,2026-03-02,0\nB,2026-03-01,2026-03-02 10:00,1\n"
@@ -132,6 +142,7 @@ def test_a_sample_sheet_gives_a_sex_and_a_ward():
     for table in (results, "sample_id,Bacteroides,Blautia\nS1,5,7\n"):
         found = decoded(table, sheet=sheet)
         assert (moves(found), stated(found, "sex")) == ([("seen", "01 08:00", "4W B")], ["male"])
+    assert moves(decoded(results, sheet=sheet.replace("4W,B", "ng/µl,"))) == []
     plain = decoded(results, sheet=sheet.replace("sex,unit,bed", "x,y,z"))
     assert decoded(results, sheet=sheet).updates[2:] == plain.updates
 

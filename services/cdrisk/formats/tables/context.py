@@ -1,6 +1,7 @@
 """Turns the rows of a table of patients, admissions or transfers into events."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from datetime import UTC, datetime, time
 from typing import Any, TypeVar
 
@@ -22,6 +23,7 @@ from cdrisk.formats.tables.context_columns import (
 from cdrisk.formats.tables.dates import Dates
 from cdrisk.formats.tables.grid import Grid
 from cdrisk.formats.tables.identity import cell_getter, names_a_patient, placed
+from cdrisk.formats.tables.results import other_table
 from cdrisk.formats.tables.stays import Stay, Stays
 from cdrisk.formats.tables.values import is_missing
 
@@ -37,7 +39,10 @@ _TIMES = {
 _TIME_NAMES = {"entered": "the time in", "left": "the time out", "collected_at": "the time"}
 _SHARED = {"patient_id", "authority", "birth_date", "status", *_TIMES["collected_at"], *_TIMES["reported_at"]}
 _OF_RESULTS = {"sample", "specimen_id", "value", "analyte", "loinc"}
-_OF_MOVEMENTS = {"event", *(role for name in ("admitted", "discharged", "entered", "left") for role in _TIMES[name])}
+_OF_MOVEMENTS = {
+    "event_type",
+    *(role for name in ("admitted", "discharged", "entered", "left") for role in _TIMES[name]),
+}
 _OF_PATIENTS = {"sex", "died", "dialysis", *_TIMES["died_at"], *PLACE_ROLES}
 
 
@@ -102,6 +107,8 @@ class ContextTable:
         dated = [roles[role] for parts in (*_TIMES.values(), ["birth_date"]) for role in parts if role in roles]
         self._dates = Dates(site.date_order, (cell for column in dated for cell in grid.distinct(column)))
         self._given: set[str] = set()
+        self._faults: dict[str, Refused] = {}
+        """These are of the row that is being read."""
 
     def items(self) -> Items:
         grid = self._grid
@@ -109,25 +116,34 @@ class ContextTable:
             yield Refusal(reason=Reason.EMPTY, message="the table has a header but no rows")
         yield from (PassedOver(name, "a column that names no context") for name in _other_columns(grid))
         for number in range(len(grid)):
-            try:
-                yield from self._read(grid.row(number), grid.where(number))
-            except Refused as refused:
-                yield placed(refused, grid.where(number))
+            where = grid.where(number)
+            with self._noting_faults():
+                row = grid.row(number)
+                if role_of(self._cell(row, "patient_id")) != "patient_id":
+                    yield from self._read(row, where)
+                elif list(map(key, row)) != list(map(key, grid.header)):
+                    yield other_table(where)
+                    break
+            yield from (placed(fault, where) for fault in self._faults.values())
+            self._faults.clear()
         yield from self._stays.discharges()
+
+    @contextmanager
+    def _noting_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except Refused as refused:
+            self._faults.setdefault(refused.refusal.message, refused)
 
     def _read(self, row: list[str], where: str) -> Items:
         """Each fact is read by itself, so that a bad cell costs no other."""
         patient_id, authority = self._cell(row, "patient_id"), self._cell(row, "authority") or None
-        if role_of(patient_id) == "patient_id":
-            if list(map(key, row)) != list(map(key, self._grid.header)):
-                raise Refused(Reason.AMBIGUOUS, "a table with other columns starts here: give it as a file of its own")
-            return
         if not names_a_patient(patient_id):
             raise Refused(Reason.NO_PATIENT, "the row has no patient id: fill it in on every row")
         reported_at = self._time(row, "reported_at") or self._time(row, "recorded")
         stay = self._stay(row, where, reported_at)
         for facts in (self._birth(row), self._sex(row), self._dialysis(row), self._visit(row), stay, self._death(row)):
-            try:
+            with self._noting_faults():
                 for said in facts:
                     if isinstance(said, PassedOver):
                         yield said
@@ -136,8 +152,6 @@ class ContextTable:
                     if event.event_id not in self._given:
                         self._given.add(event.event_id)
                         yield Found(event, where)
-            except Refused as refused:
-                yield placed(refused, where)
 
     def _birth(self, row: list[str]) -> Said:
         if birth_date := self._dates.birthday(self._cell(row, "birth_date")):
@@ -165,7 +179,7 @@ class ContextTable:
     def _visit(self, row: list[str]) -> Said:
         """Reads the admission and the discharge. Where the row is of one stay, its place may not be theirs."""
         admitted, discharged = self._span(row, "admitted", "discharged")
-        is_of_stay = "entered" in self._times or "event" in self._roles
+        is_of_stay = "entered" in self._times or "event_type" in self._roles
         if admitted:
             yield self._movement(row, "admission", admitted, has_place=not is_of_stay, usual_class="inpatient")
         if discharged:
@@ -174,11 +188,11 @@ class ContextTable:
             raise Refused(Reason.BAD_TIME, "the row has no time of admission or discharge")
 
     def _stay(self, row: list[str], where: str, reported_at: datetime | None) -> Said:
-        word = key(self._cell(row, "event"))
+        word = key(self._cell(row, "event_type"))
         if word == "transferout":
             yield _NO_MOVEMENT
             return
-        movement = self._word(row, "event", _MOVEMENTS, "admission, transfer, discharge, update or ED")
+        movement = self._word(row, "event_type", _MOVEMENTS, "admission, transfer, discharge, update or ED")
         entered, left = self._span(row, "entered", "left")
         has_place = bool(filled(row, self._roles, PLACE_ROLES))
         if not (movement or entered or left) and (not has_place or self._times.keys() & {"admitted", "discharged"}):
@@ -211,13 +225,18 @@ class ContextTable:
         if status in _NOT_YET:
             return _NO_MOVEMENT
         fields = filled(row, self._roles, ("visit_id", "facility", "attending", *(PLACE_ROLES if has_place else ())))
-        patient_class = self._word(row, "patient_class", _CLASSES, "inpatient, emergency or outpatient")
-        is_cancelled = status in _CANCELLED or key(self._cell(row, "event")) in _CANCELLATIONS
-        visit = visit_of(movement=movement, patient_class=patient_class or usual_class, **fields)
+        patient_class = None
+        with self._noting_faults():
+            patient_class = self._word(row, "patient_class", _CLASSES, "inpatient, emergency or outpatient")
+            patient_class = patient_class or usual_class
+        is_cancelled = status in _CANCELLED or key(self._cell(row, "event_type")) in _CANCELLATIONS
+        visit = visit_of(movement=movement, patient_class=patient_class, **fields)
         return {"collected_at": at, "visit": visit, "status": "cancelled" if is_cancelled else "final"}
 
     def _span(self, row: list[str], first: str, last: str) -> tuple[datetime | None, datetime | None]:
-        start, end = self._time(row, first), self._time(row, last, is_end=True)
+        start, end = self._time(row, first), None
+        with self._noting_faults():
+            end = self._time(row, last, is_end=True)
         if start and end and end < start:
             raise Refused(Reason.BAD_TIME, "the row ends before it starts: correct its times, or the date order")
         return start, end

@@ -27,7 +27,7 @@ _ALONE = _BESIDE | {
         admissionno hadmid csn""",
     "patient_class": "patientclass class encounterclass visitclass patienttype visittype encountertype",
     "attending": "attendingid attendingproviderid attendingphysicianid attendingdoctorid",
-    "event": "eventtype movement movementtype adtevent event",
+    "event_type": "eventtype movement movementtype adtevent event",
     "admitted": """admittedat admitdatetime admissiondatetime admitted admitdate admissiondate dateadmitted
         dateofadmission""",
     "admitted_time": "admittime admissiontime timeadmitted",
@@ -77,7 +77,9 @@ def read_sex(cell: str) -> Sex | None:
 
 
 def filled(row: list[str], roles: Roles, wanted: Sequence[str]) -> dict[str, str]:
-    return {role: row[roles[role]] for role in wanted if role in roles and not is_missing(row[roles[role]])}
+    """A ward must stay one ward, whatever blanks were typed in its name."""
+    cells = ((role, row[roles[role]]) for role in wanted if role in roles)
+    return {role: " ".join(cell.split()) for role, cell in cells if not is_missing(cell)}
 
 
 @lru_cache(maxsize=4096)

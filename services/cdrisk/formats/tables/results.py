@@ -108,7 +108,7 @@ class ResultsTable:
                     if self._is_header(row):
                         if list(map(key, row)) == list(map(key, grid.header)):
                             continue
-                        yield _other_table(where)
+                        yield other_table(where)
                         return line
                     reading = known[content] = self._readings.read(row)
                 notes, status, results, evidence = reading
@@ -151,6 +151,6 @@ class ResultsTable:
         return bool(_PLATE_WELL.fullmatch(sample)) or any(map(_PLATE_TYPE.fullmatch, kinds))
 
 
-def _other_table(where: str) -> Refusal:
+def other_table(where: str) -> Refusal:
     message = "a table with other columns starts here, and is not read: give it as a file of its own"
     return Refusal(reason=Reason.AMBIGUOUS, message=message, where=where)

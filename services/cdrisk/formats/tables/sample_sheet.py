@@ -1,5 +1,6 @@
 """A sample sheet says which patient each sample is from, and when it was collected."""
 
+import re
 from contextlib import suppress
 
 from cdrisk.contracts.errors import Reason, Refused
@@ -9,6 +10,9 @@ from cdrisk.formats.tables.columns import Roles
 from cdrisk.formats.tables.context_columns import PLACE_ROLES, filled, read_sex, roles_beside, visit_of
 from cdrisk.formats.tables.grid import read_grid
 from cdrisk.formats.tables.identity import Fields, RowFields, placed
+
+# A sheet's "Unit" may be that of a concentration of DNA.
+_PER_VOLUME = re.compile(r"/ ?[dmuµμ]?l$", re.IGNORECASE)
 
 
 def read_sample_sheet(source: Source, site: Site) -> dict[str, Fields]:
@@ -61,6 +65,8 @@ def _read(source: Source, site: Site) -> dict[str, Fields]:
 
 def _context(row: list[str], roles: Roles) -> Fields:
     place = filled(row, roles, PLACE_ROLES)
+    if _PER_VOLUME.search(place.get("unit", "")):
+        del place["unit"]
     fields: Fields = {"visit": visit_of(**place)} if place else {}
     # A study may code the sex in its own way, and that must not cost its samples.
     with suppress(Refused):
