@@ -11,6 +11,7 @@ BENCHMARKS = (
     "stream",
     "latency",
     "gateway",
+    "paging",
     "capacity",
     "requests",
     "files",

@@ -22,7 +22,7 @@ from bench.harness import (
     scratch,
     taxa_of,
 )
-from bench.hl7_feed import CHARTED_ORDERS, RESULTS, hl7_feed, keyed_by_patient
+from bench.hl7_feed import RESULTS, hl7_feed, keyed_by_patient
 from bench.mlserver import mlserver, request_of
 from bench.rig import quix, rig_on
 from tests.support import wait_for
@@ -107,7 +107,7 @@ def measure_hl7_intake(count, rig):
     rig.send((None, message) for message in messages)
     wait_for(lambda: time.sleep(0.5) or not rig.uncommitted_inputs(), 600)
     rate = count / (cpu_seconds(worker.process) - before)
-    used = sum(any(order in message for order in CHARTED_ORDERS) for message in messages)
+    used = len(messages)  # Each has at least a visit.
     wait_for(lambda: worker.metric("cdrisk_inputs_total", outcome="used") == used, 10)
     return rate, used, peak_megabytes(worker.process), 0
 

@@ -1,16 +1,18 @@
 """`make chaos`: three workers under load, while they and their three brokers are killed, stopped and paused.
 
-The workers log in and have only the documented ACLs. Their input is compressed with each codec in turn.
+Meanwhile a hospital sends HL7 v2 through the gateway and is paged through the deliverer, and those are killed too.
+The processes log in and have only the documented ACLs. The workers' input is compressed with each codec in turn.
 """
 
 import argparse
 import random
 import signal
 import tempfile
+import threading
 import time
 from collections import Counter
 from contextlib import closing, contextmanager, suppress
-from itertools import cycle
+from itertools import count, cycle
 from pathlib import Path
 
 from kafka.errors import KafkaError
@@ -18,9 +20,13 @@ from kafka.errors import KafkaError
 from cdrisk.models.registry import Registry
 from cdrisk.stream.login import Unreachable
 from tests import acls
-from tests.feeds import by_patient, eventful_feed, final, fold_topic, serving
+from tests.feeds import by_patient, eventful_feed, final, fold_topic, serving, with_context
+from tests.hospital import STORIES, Patient
+from tests.mllp import Sender
+from tests.receivers import MllpReceiver
 from tests.services import CODECS, Pipeline
 from tests.support import CDRISK, event, wait_for
+from tools.kafka.broker import free_port
 from tools.kafka.cluster import Cluster
 
 WORKERS = 3
@@ -35,6 +41,9 @@ KINDS = (
     "stop_worker",
     "restart_broker",
     "kill_all_brokers",
+    "kill_gateway",
+    "kill_deliverer",
+    "kill_receiver",
 )
 
 
@@ -53,12 +62,62 @@ class Load:
         self.send([event(name, event_id=name, cdiff_naat="positive", wbc=20) for name in names])
 
 
-class Faults:
-    """Each fault strikes while a transaction is open."""
+class Hospital:
+    """Tells each story about ever new patients over MLLP, and sends each message until it is accepted."""
 
-    def __init__(self, cluster, pipeline, load, rng, command):
+    def __init__(self):
+        self.port, self.acknowledged, self._stopping = free_port(), [], threading.Event()
+        self.receiver = MllpReceiver()
+        self._thread = threading.Thread(target=self._send_all, daemon=True)
+
+    def __enter__(self):
+        self.receiver.start()
+        self._thread.start()
+        return self
+
+    def stop_sending(self):
+        self._stopping.set()
+        self._thread.join(RECOVERY_SECONDS)
+
+    def __exit__(self, *_):
+        self.stop_sending()
+        self.receiver.stop()
+
+    def _send_all(self):
+        stories = (make(Patient(f"story-{n}")) for n, (make, _) in zip(count(), cycle(STORIES.values())))
+        messages = (one for story in stories for one in story if b"ADT^A29" not in one)
+        message = next(messages)
+        while not self._stopping.wait(0.2):
+            with suppress(OSError), Sender(self.port) as sender:
+                while sender.send(message).is_accepted:
+                    self.acknowledged.append(message)
+                    message = next(messages)
+                    if self._stopping.wait(0.02):
+                        return
+
+
+class Faults:
+    """Each fault of a worker or a broker strikes while a transaction is open."""
+
+    def __init__(self, cluster, pipeline, load, hospital, rng, command):
         self.cluster, self.pipeline, self.load, self.rng, self.command = cluster, pipeline, load, rng, command
         self.workers = [self._start() for _ in range(WORKERS)]
+        self.hospital = hospital
+        self.gateway, self.deliverer = self._start_gateway(), self._start_deliverer()
+
+    def kill_gateway(self):
+        self.gateway.process.kill()
+        self.gateway.process.wait()
+        self.gateway = self._start_gateway()
+
+    def kill_deliverer(self):
+        self._while_delivering(self.deliverer.process.kill)
+        self.deliverer = self._start_deliverer()
+
+    def kill_receiver(self):
+        self._while_delivering(self.hospital.receiver.stop)
+        wait_for(lambda: not self.deliverer.is_ready())
+        self.hospital.receiver.start()
 
     def kill_worker(self, how=signal.SIGKILL):
         with self._open_transaction():
@@ -116,7 +175,19 @@ class Faults:
             )
             self.load.trickle()
             time.sleep(0.5)
-        return time.monotonic() - healthy
+        seconds, hospital = time.monotonic() - healthy, self.hospital
+        sent, received = len(hospital.acknowledged), len(hospital.receiver.accepted)
+        wait_for(lambda: len(hospital.acknowledged) > sent and len(hospital.receiver.accepted) > received, 120)
+        return seconds
+
+    def _while_delivering(self, strike):
+        """It strikes when the receiver has a message that it has not yet answered."""
+        receiver, arrived, struck = self.hospital.receiver, threading.Event(), threading.Event()
+        accept, receiver.answer = receiver.answer, lambda _: (arrived.set(), struck.wait(), None)[-1]
+        assert arrived.wait(RECOVERY_SECONDS)
+        strike()
+        receiver.answer = accept
+        struck.set()
 
     def _kill_broker(self, choose):
         leaders = self._leaders()
@@ -175,6 +246,12 @@ class Faults:
     def _start(self):
         return self.pipeline.worker(command=self.command, **acls.login(self.cluster, "worker"))
 
+    def _start_gateway(self):
+        return self.pipeline.gateway(mllp_port=self.hospital.port, **acls.login(self.cluster, "gateway"))
+
+    def _start_deliverer(self):
+        return self.pipeline.deliverer(self.hospital.receiver, **acls.login(self.cluster, "deliverer"))
+
 
 def _outputs(transaction):
     return sorted(part for part in transaction.topic_partitions if part.topic != "__consumer_offsets")
@@ -186,11 +263,14 @@ def _inputs(worker):
 
 def run(cluster, folder, events, faults, seed, timeout=10, command=CDRISK):
     """Raises AssertionError where anything was lost, doubled or changed, or a worker stalled or exited."""
-    planned, rng = eventful_feed(events, seed), random.Random(seed)
-    with closing(Pipeline(cluster.bootstrap, folder, kafka_timeout_seconds=timeout)) as pipeline:
+    planned, rng = with_context(eventful_feed(events, seed), seed), random.Random(seed)
+    with (
+        closing(Pipeline(cluster.bootstrap, folder, kafka_timeout_seconds=timeout)) as pipeline,
+        Hospital() as hospital,
+    ):
         acls.grant(pipeline)
         load = Load(pipeline)
-        chaos = Faults(cluster, pipeline, load, rng, command)
+        chaos = Faults(cluster, pipeline, load, hospital, rng, command)
         chaos.recover()
         for n in range(faults):
             kind = KINDS[n % len(KINDS)]
@@ -198,22 +278,42 @@ def run(cluster, folder, events, faults, seed, timeout=10, command=CDRISK):
             load.send(planned[n::faults])
             getattr(chaos, kind)()
             print(f", all at work {chaos.recover():.0f} s after the cluster was healthy", flush=True)
+        hospital.stop_sending()
         risks, observations = pipeline.drain(900), pipeline.records("observations")
+        alerts, labs = pipeline.read("alerts"), pipeline.labs()
+        hospital.receiver.wait_for([alert["message_id"] for alert in alerts], 900)
         inputs = Counter(update["event_id"] for update in pipeline.updates() if "via" not in update)
         letters = Counter((letter["partition"], letter["offset"]) for letter in pipeline.read("dead_letters"))
 
-    feed = [one for one, _ in load.sent]
-    assert inputs == Counter(one["event_id"] for one in feed), "an input is not in the observations exactly once"
-    refused = [(record.partition, record.offset) for one, record in load.sent if "furlongs" in str(one)]
+    sent = Counter(one["event_id"] for one, _ in load.sent)
+    assert {name: n for name, n in inputs.items() if name[0] != "M"} == sent, "an input is not observed exactly once"
+    acknowledged = {message.split(b"|")[9].decode() for message in hospital.acknowledged}
+    assert acknowledged <= inputs.keys(), "a message that the gateway acknowledged is not in the observations"
+    refused = [(one.partition, one.offset) for one in labs if b"furlongs" in one.value or b".." in one.value]
     assert letters == Counter(refused), "a refused input is not among the dead letters exactly once"
-    folded = fold_topic(observations, serving(Registry()))
-    assert_same(by_patient(risks), by_patient(folded), "the risks differ from an offline fold of the observations")
+    for what, found in (("risks", risks), ("alerts", alerts)):
+        folded = fold_topic(observations, serving(Registry()), alerts=found is alerts)
+        assert_same(
+            by_patient(found), by_patient(folded), f"the {what} differ from an offline fold of the observations"
+        )
+    arrived = {name: place for place, name in enumerate(hospital.receiver.ids)}
+    assert len(arrived) == len(alerts), "the receiver got a message that was never committed"
+    for own in by_patient(alerts).values():
+        places = [arrived[alert["message_id"]] for alert in own]
+        assert places == sorted(places), "a patient's alerts arrived out of order"
+    pages = {alert["message_id"] for alert in alerts if alert["page"]}
+    assert pages == {one.id for one in hospital.receiver.accepted if one.is_page} != set(), (
+        "a page did not arrive as one"
+    )
 
     with closing(Pipeline(cluster.bootstrap, folder)) as calm:
-        calm.send(feed)
+        calm.send([one.value for one in labs])
         calm.worker()
         assert_same(final(risks), final(calm.drain(900)), "the final risks differ from those of a calm run")
-    print(f"{len(feed):,} events and {faults} faults gave {len(risks):,} risks and {len(letters):,} dead letters.")
+    print(
+        f"{sent.total():,} events, {len(acknowledged):,} MLLP messages and {faults} faults gave {len(risks):,} risks, "
+        f"{len(alerts):,} alerts with {len(pages):,} pages, and {len(letters):,} dead letters."
+    )
 
 
 def assert_same(found, expected, complaint):

@@ -66,6 +66,25 @@ def eventful_feed(count, seed):
     return events
 
 
+def with_context(events, seed):
+    """Adds moves, cancelled moves, dialysis, earlier creatinines and deaths for a feed's patients, in random order."""
+    rng, added, day = random.Random(seed), [], int(yesterday())
+    for patient in sorted({one["patient_id"] for one in events}):
+        added.append(event(patient, day - 3, visit={"movement": "admission", "unit": f"W{rng.randrange(9)}"}))
+        move = event(patient, day + rng.uniform(-1, 2), visit={"movement": "transfer", "unit": "ICU"})
+        chances = [
+            (0.5, move),
+            (0.1, move | {"status": "cancelled"}),
+            (0.1, event(patient, day - 3, dialysis=True)),
+            (0.3, event(patient, day - 20, creatinine=round(rng.uniform(0.5, 2), 2))),
+            (0.05, event(patient, day + 2, died=True)),
+        ]
+        added += [one for chance, one in chances if rng.random() < chance]
+    events = events + [one | {"event_id": f"c{n:07}"} for n, one in enumerate(added)]
+    rng.shuffle(events)
+    return events
+
+
 def reported_feed(count, seed):
     """An eventful feed in which each result is reported up to half a day after it was collected."""
     rng, events = random.Random(seed), eventful_feed(count, seed)

@@ -107,7 +107,9 @@ def assert_tells_the_story(output):
     assert {question for question, _, evidence in answers if evidence} == QUESTIONS
     assert {"guideline", "internal", "literature", "synthetic"} <= {evidence for _, _, evidence in answers}
     idsa = [label for question, label, _ in answers if question == "idsa-severity"]
-    assert idsa == ["abstained", "non-severe", "severe", "severe", "severe", "withdrawn"]
+    assert idsa == ["abstained", "non-severe", "severe", "severe", "severe", "severe", "withdrawn"]
+    pages = re.findall(r"Alert (\w+), PAGE to ward (\w+)", output)
+    assert pages == [("raised", "4W"), ("escalated", "ICU"), ("raised", "ICU"), ("raised", "2N"), ("retracted", "2N")]
     assert "cdi-diagnosis-immune" in output
 
 

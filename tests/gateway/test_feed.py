@@ -46,15 +46,15 @@ def test_what_is_no_single_message_is_rejected_or_counted_without_patient_data(p
             assert (ack.code, ack.control_id, reason in ack.reason) == (code, control_id, True)
             assert b"SECRET" not in ack.data
         an_ack = message().replace(b"ORU^R01^ORU_R01", b"ACK")
-        sender.write(*quiet, an_ack, ack.data, message(accept="NE", charset="EBCDIC"), last)
+        sender.write(*quiet, an_ack, ack.data, unheard := message(accept="NE", charset="EBCDIC"), last)
         assert sender.read()[:2] == ("CA", "LAST")
     with Sender(gateway.port) as sender:
         sender.socket.sendall(message() + framed(message()))
         assert "0B" in sender.read().reason
         with pytest.raises(ConnectionError):
             sender.read()
-    assert stored(pipeline) == [*quiet, last]
-    assert gateway.metric("cdrisk_mllp_dropped_total") == 3
+    assert sorted(stored(pipeline)) == sorted([*quiet, unheard, last])
+    assert gateway.metric("cdrisk_mllp_dropped_total") == 2
     assert [word for word in ("SECRET", "LAST", "CUT") if word in gateway.text] == []
 
 

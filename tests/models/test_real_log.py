@@ -3,7 +3,10 @@
 import pandas as pd
 import pytest
 
-from tests.support import json_lines, run_cdrisk
+import cdrisk
+from tests.mimic import messages_of
+from tests.mllp import Sender
+from tests.support import as_json, json_lines, run_cdrisk
 
 pytestmark = pytest.mark.slow
 
@@ -28,3 +31,28 @@ def test_every_positive_gets_its_peaks_and_no_real_value_is_refused(cohorts, tmp
     for row in expected.itertuples():
         basis = found[str(row.subject_id), f"{row.charttime.replace(' ', 'T')}Z"]
         assert (basis["wbc"], basis.get("creatinine", 0)) == (row.peak_wbc, row.peak_creatinine)
+
+
+def assert_units_and_one_recurrence(risks, folder):
+    last = {(r["patient_id"], r["episode_id"]): r for r in risks if r["question"] == "idsa-severity"}
+    expected = pd.read_csv(folder / "expected.csv", keep_default_na=False)
+    assert {key: risk["unit"] for key, risk in last.items()} == {
+        (str(row.subject_id), f"{row.charttime.replace(' ', 'T')}Z"): row.careunit or None
+        for row in expected.itertuples()
+    }
+    assert [key for key, risk in last.items() if risk["recurrent"]] == [("10037928", "2020-10-28T08:00:00Z")]
+
+
+def test_sent_over_mllp_each_positive_gets_its_unit_and_the_recurrence_is_marked(cohorts, pipeline):
+    folder = cohorts / "mimic4-demo"
+    messages, gateway = messages_of(folder), pipeline.gateway().ready()
+    pipeline.worker()
+    with Sender(gateway.port) as sender:
+        assert all(sender.send(message).is_accepted for message in messages)
+    assert_units_and_one_recurrence(pipeline.drain(), folder)
+    assert pipeline.read("dead_letters") == []
+    # These results are years old by the broker's clock, and timely by a replay's.
+    assert not any(alert["page"] for alert in pipeline.read("alerts"))
+    replay = cdrisk.replay(b"".join(messages))
+    assert_units_and_one_recurrence(as_json(replay.risks), folder)
+    assert any(alert.page for alert in replay.alerts)

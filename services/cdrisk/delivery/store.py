@@ -9,8 +9,10 @@ from cdrisk.stream.bus import Bus
 from cdrisk.stream.feed import send_all
 from cdrisk.stream.transaction import Message
 
+DELIVERIES_VERSION = 1
 
-class Registration(Struct):
+
+class Registration(Struct, tag_field="format_version", tag=DELIVERIES_VERSION):
     """It outlives the group's offsets, and so tells their loss from a first start."""
 
     address: str
@@ -19,7 +21,7 @@ class Registration(Struct):
     """Delivery began at these offsets."""
 
 
-class SetAside(Struct):
+class SetAside(Struct, tag_field="format_version", tag=DELIVERIES_VERSION):
     source: str
     written_at: datetime
     set_aside_at: datetime

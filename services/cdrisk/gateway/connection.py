@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from hl7.mllp import InvalidBlockError, MLLPStreamWriter
 
-from cdrisk.contracts.errors import Refused
+from cdrisk.contracts.errors import Reason, Refused
 from cdrisk.contracts.settings import Settings
 from cdrisk.formats.hl7v2.acknowledgement import Acknowledgement, Outcome
 from cdrisk.gateway import metrics
@@ -87,8 +87,7 @@ class Connection:
         # Rejections wait for nothing, so a run of them would keep the other senders waiting.
         await asyncio.sleep(0)
         try:
-            message = only_message(frame, self._shared.settings.encoding)
-            outcome, reason = await self._store(key_of(message), frame, ack)
+            outcome, reason = await self._store(self._key(frame, ack), frame, ack)
         except Refused as refused:
             outcome, reason = Outcome.INVALID, refused.refusal.message
             self._log.warning("rejected a message", why=reason)
@@ -98,6 +97,15 @@ class Connection:
             async with asyncio.timeout(self._seconds):
                 await self._writer.drain()
         return is_answered
+
+    def _key(self, frame: bytes, ack: Acknowledgement) -> bytes:
+        try:
+            return key_of(only_message(frame, self._shared.settings.encoding))
+        except Refused as refused:
+            # This sender would never hear of a rejection, so the workers read what they can and keep a dead letter.
+            if ack.is_never_wanted and not ack.is_of_an_ack and refused.refusal.reason != Reason.TOO_LARGE:
+                return b""
+            raise
 
     async def _store(self, key: bytes, frame: bytes, ack: Acknowledgement) -> tuple[Outcome, str]:
         while not await self._shared.topic.store(key, frame):

@@ -1,35 +1,27 @@
-"""Runs sessions one after another until it is told to stop, or finds that it must."""
+"""The process that runs one or both stages."""
 
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 
-from kafka import errors
 from prometheus_client import Counter, Histogram
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from cdrisk.contracts.errors import CdriskError
 from cdrisk.stream.batch import Batch
 from cdrisk.stream.bus import Bus, Offsets
-from cdrisk.stream.failures import REPEATS, incurable
 from cdrisk.stream.intake import Intake
 from cdrisk.stream.ledger import read_ledgers
-from cdrisk.stream.login import Unreachable
 from cdrisk.stream.naming import check_naming
 from cdrisk.stream.pace import Pace
+from cdrisk.stream.restarts import CHECK_SECONDS, Restarting
 from cdrisk.stream.score import Score
 from cdrisk.stream.session import Session, Stage
 from cdrisk.stream.topics import Layout, check_topics
 from cdrisk.telemetry import metrics
 from cdrisk.telemetry.audit import AuditTrail
-from cdrisk.telemetry.logs import log, trace_of
+from cdrisk.telemetry.logs import log
 from cdrisk.wiring.live import LiveEngine
-
-CHECK_SECONDS = 1
-SILENT_SECONDS = 5
-STUCK_SECONDS = 120
 
 RESTARTS = Counter("cdrisk_session_restarts", "Times that the worker dropped its clients and replayed.")
 LATENCY = Histogram(
@@ -39,7 +31,7 @@ LATENCY = Histogram(
 )
 
 
-class Worker(Collector):
+class Worker(Restarting, Collector):
     """Without an `engine` it does not score, and without `intake` it reads no lab topic."""
 
     def __init__(
@@ -50,6 +42,7 @@ class Worker(Collector):
         intake: bool = True,
         layout_of: Callable[[Bus, list[str]], Layout] = check_topics,
     ) -> None:
+        super().__init__(RESTARTS)
         self._bus, self._engine, self._layout_of = bus, engine, layout_of
         self._score = Score(bus, engine, self._note_turn) if engine else None
         self._stages: Sequence[Stage] = [
@@ -58,13 +51,9 @@ class Worker(Collector):
         ]
         self._audit = AuditTrail(bus.settings.audit_file)
         self._pace = Pace()
-        self._failures: list[type[Exception]] = []
-        """These errors ended the sessions since the last commit."""
-        self.stopping = threading.Event()
         self._session: Session | None = None
         self._lag: Offsets = {}
         self._last_event = time.time()
-        self._last_contact = self._last_turn = time.monotonic()
         for stage in self._stages:
             metrics.open_stage(stage.name)
 
@@ -72,38 +61,10 @@ class Worker(Collector):
     def is_ready(self) -> bool:
         """It holds its partitions, has replayed them, and has just heard from the broker."""
         session = self._session
-        return bool(session and session.is_serving and time.monotonic() - self._last_contact < SILENT_SECONDS)
+        return bool(session and session.is_serving and self._hears_broker)
 
-    @property
-    def is_alive(self) -> bool:
-        """An outage is no reason to be restarted, but a loop that no longer turns is."""
-        return time.monotonic() - self._last_turn < STUCK_SECONDS
-
-    def run(self) -> None:
-        """Raises CdriskError where going on would lose or repeat results."""
-        while not self.stopping.is_set():
-            self._note_turn()
-            clients = ExitStack()
-            try:
-                self._run_session(clients)
-            except Unreachable as error:
-                log.warning("waiting for Kafka", why=str(error))
-            except CdriskError:
-                raise
-            except Exception as error:
-                self._failures = [*self._failures[1 - REPEATS :], type(error)]
-                if fatal := incurable(error, self._failures.count(type(error))):
-                    raise fatal from None
-                RESTARTS.inc()
-                log.warning("starting afresh", **trace_of(error))
-            finally:
-                self._session, self._lag = None, {}
-                with suppress(errors.KafkaError):
-                    clients.close()
-            self.stopping.wait(0.5)
-
-    def _note_turn(self) -> None:
-        self._last_turn = time.monotonic()
+    def _end_session(self) -> None:
+        self._session, self._lag = None, {}
 
     def _run_session(self, clients: ExitStack) -> None:
         layout = self._layout_of(self._bus, [topic for stage in self._stages for topic in stage.topics])

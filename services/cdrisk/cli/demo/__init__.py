@@ -8,18 +8,21 @@ from itertools import count
 from typing import Any
 
 import click
+from msgspec import json
 
 from cdrisk.cli.demo.bus import borrowed_bus, embedded_bus
 from cdrisk.cli.demo.patients import arrivals
 from cdrisk.cli.kafka import bus_at
 from cdrisk.cli.output import say
 from cdrisk.clinical.wording.phrases import describe_contribution, describe_outcome
+from cdrisk.clinical.wording.summaries import describe_place
+from cdrisk.contracts.alerts import Alert
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.risks import RESEARCH_USE, Risk, read_risk
 from cdrisk.contracts.settings import Settings
 from cdrisk.models.registry import Registry
 from cdrisk.stream import feed
-from cdrisk.stream.bus import Bus, Record
+from cdrisk.stream.bus import Bus, Offsets, Record
 from cdrisk.stream.worker import Worker
 from cdrisk.telemetry.logs import configure_logs
 from cdrisk.wiring.live import LiveEngine
@@ -38,7 +41,7 @@ _HTTP_SETTINGS = (
 @click.option("--serve", is_flag=True, help="Then serve the console, with patients arriving until Ctrl-C.")
 @click.option("--port", type=int, help="Of the console. Default: 8000.")
 def demo(bootstrap: str | None, serve: bool, port: int | None) -> None:
-    """Stream made-up patients through a broker, and show their risks as results arrive.
+    """Stream made-up patients through a broker, and show their risks and alerts as results arrive.
 
     It uses the shipped models, the synthetic ones too. CDRISK_KAFKA_BOOTSTRAP counts as --bootstrap.
     The console listens and authenticates as `cdrisk serve` would.
@@ -69,12 +72,18 @@ def demo(bootstrap: str | None, serve: bool, port: int | None) -> None:
 
 
 def _tell_story(bus: Bus) -> None:
+    shown: Offsets = {}
     with closing(feed.watch(bus, bus.settings.risks_topic, None)) as polls:
         for caption, event in arrivals():
             click.secho(f"{event.patient_id}: {caption}", bold=True)
             feed.publish(bus, [event])
             for record in _next_risks(polls):
                 _show(read_risk(record.value))
+            # Alerts are committed with their risks.
+            ends = bus.ends(bus.settings.alerts_topic)
+            for record in bus.read(ends, shown) if ends != shown else ():
+                _show_alert(json.decode(record.value, type=Alert))
+            shown = ends
 
 
 def _next_risks(polls: Iterator[tuple[list[Record], bool]]) -> list[Record]:
@@ -91,6 +100,13 @@ def _show(risk: Risk) -> None:
     outcome = describe_outcome(risk) + (" NOTIFY" if risk.notify else " alert" if risk.alert else "")
     line = f"  {risk.question:<19}{outcome:<26} {textwrap.shorten(why, 72, placeholder=' ...')}"
     click.secho(line, fg="red" if risk.alert else None if risk.label else "yellow")
+
+
+def _show_alert(alert: Alert) -> None:
+    told = f"PAGE to ward {describe_place(alert.location)}" if alert.page else "no page"
+    text = f"Alert {alert.change}, {told}: {alert.summary}."
+    lines = textwrap.fill(text, 118, initial_indent="  > ", subsequent_indent="    ")
+    click.secho(lines, fg="red" if alert.page else None, bold=alert.page)
 
 
 def _http_settings(site: Settings, port: int | None) -> dict[str, Any]:

@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 
 from cdrisk.cli.demo.spectra import made_up_spectrum
 from cdrisk.clinical.labs.analytes import ANALYTES
-from cdrisk.contracts.events import LabEvent, Profile, Result
+from cdrisk.contracts.events import LabEvent, Profile, Result, Visit
 
+_WARD, _OTHER_WARD = Visit("admission", "4W", "412", "A"), Visit("admission", "2N", "207", "B")
+_INTENSIVE_CARE = Visit("transfer", "ICU", "3")
 _DISTURBED_GUT = {
     "Enterococcus": 9000,
     "Escherichia": 5200,
@@ -71,14 +73,23 @@ def arrivals(round_: int = 0) -> Iterator[Arrival]:
         )
         return Arrival(caption, event)
 
-    yield arrival("ADA", 0, "stool NAAT is positive", results=[Result("cdiff_naat", "positive")])
+    yield arrival("ADA", 0, "stool NAAT is positive", results=[Result("cdiff_naat", "positive")], visit=_WARD)
     yield arrival("ADA", 2, "first bloods", results=labs(wbc=9.2, creatinine=0.9))
     yield arrival("ADA", 0, "16S profile of the stool", profile=Profile("16s", varied(_DISTURBED_GUT)))
     yield arrival("ADA", 46, "bloods of day 2", results=labs(wbc=24.6, creatinine=1.9))
+    yield arrival(
+        "ADA", 49, "moved to intensive care, with worse bloods", results=labs(wbc=41.3), visit=_INTENSIVE_CARE
+    )
     yield arrival("ADA", 3, "serum immune markers", results=labs(**_IMMUNE_PANEL))
     ribotype = rng.choice(["RT027", "RT181", "other", "other"]) if round_ else "RT027"
     yield arrival("ADA", 0, "MALDI-TOF of the isolate", spectrum=made_up_spectrum(ribotype, round_))
-    yield arrival("BEN", 40, "toxin test and blood count", results=[Result("cdiff_toxin", "positive"), *labs(wbc=32)])
+    yield arrival(
+        "BEN",
+        40,
+        "toxin test and blood count",
+        results=[Result("cdiff_toxin", "positive"), *labs(wbc=32)],
+        visit=_OTHER_WARD,
+    )
     yield arrival("BEN", 40, "the count was another patient's", status="cancelled", results=[Result("wbc")])
     yield arrival("CLEO", 44, "MetaPhlAn 2 profile", profile=Profile("metaphlan2", varied(_SOUND_GUT)))
     yield arrival("DEV", 48, "host proteins in a fever", results=labs(**_HOST_PROTEINS))

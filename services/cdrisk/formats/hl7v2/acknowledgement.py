@@ -33,8 +33,9 @@ class Acknowledgement:
         self._is_enhanced = accept in _ON_SUCCESS | _ON_FAILURE
         # A sender that wants no accept acknowledgement may still wait for the application's.
         self._condition = accept if self._is_enhanced else application if accept == "NE" else "AL"
+        self.is_of_an_ack = self._header[9].upper().startswith("ACK")
         # Two receivers that answered ACKs would answer each other for ever.
-        if self._header[9].upper().startswith("ACK"):
+        if self.is_of_an_ack:
             self._condition = "NE"
 
     @property
