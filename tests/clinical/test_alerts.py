@@ -10,7 +10,7 @@ from msgspec import json
 import cdrisk
 from cdrisk.clinical.alerts.states import paged_states
 from cdrisk.contracts.errors import CdriskError
-from cdrisk.contracts.observations import Identity, LedgerEntry
+from cdrisk.contracts.observations import ChartUpdate, Identity, LedgerEntry
 from cdrisk.engine.follow import Follower
 from cdrisk.models.registry import Registry
 from tests.conftest import data_folder
@@ -140,9 +140,35 @@ def test_a_baseline_that_cannot_be_read_or_a_bound_keeps_nothing_quiet(p):
     assert story(alerts_of([*old, p.bloods(1, 7, ">8")])) == ["raised!"]
 
 
-def test_new_evidence_that_ends_the_risks_is_an_update_and_no_retraction(p):
+def test_new_evidence_that_ends_the_risks_is_an_update_and_no_retraction():
+    gut = {"Enterococcus": 9000, "Escherichia": 5200, "Lactobacillus": 900, "Staphylococcus": 600}
+    events = [
+        event(cdiff_naat="positive", profile={"method": "16s", "abundances": gut}),
+        event(day=1, wbc=6, creatinine=0.6),
+    ]
+    raised, ended = cdrisk.replay(events).alerts
+    assert (raised.questions, ended.change, ended.page, ended.questions) == (["cdi-severity"], "updated", False, [])
+    assert ended.summary.startswith("No longer alerting, on new results")
+
+
+def test_a_model_that_stops_answering_clears_no_alert(p):
     child = p.adt("A31", 5).replace(b"19500412", b"20200412")
-    assert story(alerts_of([p.stool(0), p.bloods(1, 20, 1), child])) == ["raised!", "updated"]
+    raised, held = alerts_of([p.stool(0), p.bloods(1, 17, 0.8), child])
+    assert (held["change"], held["questions"]) == ("updated", raised["questions"])
+    assert "now uncertain: the model is for adults" in held["summary"]
+
+
+def test_a_rebuilt_chart_retracts_only_if_a_result_has_gone(p, shipped):
+    log = log_of([p.stool(0), p.bloods(1, 20, 1)])
+    results = [one for update, _ in log for one in update.observations]
+
+    def after_rebuild(kept, questions):
+        fold_all(log, shipped, follower := Follower())
+        update = ChartUpdate("rebuild", log[0][0].patient, tuple(kept), replaces=True)
+        return story(fold_all([(update, log[-1][1])], questions, follower)[1])
+
+    assert after_rebuild([one for one in results if one.analyte != "wbc"], shipped) == ["retracted!"]
+    assert after_rebuild(results, shipped) == ["updated"]
 
 
 def test_final_risks_notify_by_the_same_policy(p):

@@ -1,6 +1,6 @@
 """Risks and alerts as they change, update by update, for the stream and for replays."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from datetime import UTC, datetime
 from itertools import chain, islice
 from typing import NamedTuple
@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from cdrisk.clinical.alerts.findings import Occasion
 from cdrisk.clinical.alerts.review import review
+from cdrisk.clinical.charts.chart import Chart
 from cdrisk.clinical.charts.patients import Patients
 from cdrisk.clinical.charts.standing import FEW
 from cdrisk.clinical.severity import levels_of, signs_of
@@ -99,21 +100,20 @@ class Follower:
             return self._apply(update, now)
         reaches, kept = self._reaches(update), self._cases.pop(patient, None)
         before = self._cases_of(patient, reaches, kept) if was_asked else []
-        revisions = patients[patient].revisions if was_asked else None
+        stood = _what_stands(patients[patient], update) if was_asked else None
         step = self._apply(update, now)
         if after := self._cases_of(patient, reaches) if patient in patients else []:
             self._cases[patient] = [cases if only is None else None for cases, only in zip(after, reaches, strict=True)]
         if after != before or update.replaces or update.alerts:
             step.queries = self._changes(update, before, after)
         if step.queries or update.alerts or any(one.context for one in update.observations):
-            step.occasion = self._occasion(update, now, revisions)
+            step.occasion = self._occasion(update, now, stood)
         return step
 
-    def _occasion(self, update: ChartUpdate, now: float, revisions: int | None) -> Occasion:
+    def _occasion(self, update: ChartUpdate, now: float, stood: Set[object] | None) -> Occasion:
         chart, paging = self.patients.get(update.patient), self._questions[0].paging
         found = Occasion(update.patient, datetime.fromtimestamp(now, UTC), paging, questions=self._alerting)
-        is_read_again = update.replaces or any(one.resent_at for one in update.observations)
-        found.is_revision = is_read_again or (chart is not None and revisions not in (None, chart.revisions))
+        found.is_revision = bool(stood and not (chart and stood <= _what_stands(chart, update)))
         found.is_backfill = update.is_backfill
         if chart and chart.context:
             found.has_died, found.place = chart.context.has_died, chart.context.place_at(FOR_EVER)
@@ -228,6 +228,13 @@ def answer_steps(steps: Sequence[Step]) -> Iterator[Outcome]:
     for step in steps:
         own = list(islice(answers, len(step.queries)))
         yield Outcome(step, own, step.follower.issue(step, own))
+
+
+def _what_stands(chart: Chart, update: ChartUpdate) -> Set[object]:
+    """Something of this goes where the update revises a result. A chart counts that itself, unless it is read anew."""
+    if update.replaces or any(one.resent_at for one in update.observations):
+        return {(one.analyte, one.collected_at, one.value, one.doubt) for one in chart.standing(*chart.analytes)}
+    return {chart.revisions}
 
 
 def _withdrawn(case: Case, unanswered: Unanswered) -> Case:

@@ -43,6 +43,7 @@ class Gathering:
         self._read_merges: list[Merge] = []
         self._recently_read: set[Identity] = set()
         self._read_again: set[object] = set()
+        self._read_live: set[Identity] = set()
 
     def _read_stored(self) -> None:
         ends = self._bus.ends(self._bus.settings.observations_topic)
@@ -63,6 +64,8 @@ class Gathering:
         for update in new:
             self._read[update.patient] += update.observations
             self._read_merges += filter(None, [update.merge])
+            if not update.is_backfill:
+                self._read_live.add(update.patient)
             if is_new or self._is_recent(record):
                 self._recently_read.add(update.patient)
         was, now = (list(dict.fromkeys(update.patient for update in updates)) for updates in (old, new))
@@ -106,6 +109,10 @@ class Gathering:
                 charts[survivor][json.encode(one)] = one
         recent = self._recently_read.union(map(self.today, self._recently_stored))
         return {patient: list(charts[patient].values()) for patient in map(aliases.survivor, recent)}
+
+    def only_backfilled(self, aliases: Aliases) -> set[Identity]:
+        """Gives the patients of whom the lab topics hold nothing but history."""
+        return set(map(aliases.survivor, self._read)).difference(map(aliases.survivor, self._read_live))
 
     def _kept(self, patient: Identity, own: list[Observation]) -> list[Observation]:
         """A stored result keeps its corrections, as those that are read again may now have other times."""

@@ -61,8 +61,13 @@ def rebuild(bus: Bus) -> Counter[str]:
     new = {number: PartitionState(naming, lost_until=latest if number in exposed else earlier) for number in ledgers}
 
     told = {patient for patient, standing in risks.standing.items() if standing}
+    history = gathering.only_backfilled(aliases)
     updates = (
-        replace(reread_update(patient, charts.get(patient, ())), replaces=True, standing=risks.series_of(patient))
+        replace(
+            reread_update(patient, charts.get(patient, ()), patient in history),
+            replaces=True,
+            standing=risks.series_of(patient),
+        )
         for patient in {*charts, *gathering.stored, *told}
     )
     send_updates(bus, updates, layout)

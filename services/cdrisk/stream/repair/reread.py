@@ -91,21 +91,29 @@ def reread(bus: Bus, since: datetime) -> Counter[str]:
     layout = check_topics(bus, [])
     check_naming(bus, read_ledgers(bus, states_only=True), may_rename=False)
     ends = {part: commit.offset for part, commit in bus.committed().items() if part.topic in bus.settings.lab_topics}
-    rereading, merges = Rereading(bus, layout), []
+    rereading, merges, live = Rereading(bus, layout), [], set()
     results: dict[Identity, list[Observation]] = defaultdict(list)
     for record in bus.read(ends, bus.offsets_since(ends, since)):
         for update in rereading.decode(record).updates:
             results[update.patient] += update.observations
+            if not update.is_backfill:
+                live.add(update.patient)
             if update.merge and rereading.is_refused(record):
-                merges.append(ChartUpdate(update.event_id, update.patient, merge=update.merge))
+                merges.append(
+                    ChartUpdate(update.event_id, update.patient, merge=update.merge, is_backfill=update.is_backfill)
+                )
     # A patient's results go together, or a value that was corrected later would raise an alert on its way.
-    updates = chain(merges, (reread_update(patient, own) for patient, own in results.items() if own))
+    updates = chain(
+        merges, (reread_update(patient, own, patient not in live) for patient, own in results.items() if own)
+    )
     send_updates(bus, updates, layout)
     return rereading.send_letters()
 
 
-def reread_update(patient: Identity, observations: Iterable[Observation]) -> ChartUpdate:
-    return ChartUpdate(f"reread at {datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}", patient, tuple(observations))
+def reread_update(patient: Identity, observations: Iterable[Observation], is_backfill: bool = False) -> ChartUpdate:
+    return ChartUpdate(
+        f"reread at {datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}", patient, tuple(observations), is_backfill=is_backfill
+    )
 
 
 def send_updates(bus: Bus, updates: Iterable[ChartUpdate], layout: Layout) -> None:
@@ -127,6 +135,6 @@ def _fitting(update: ChartUpdate, layout: Layout) -> Iterator[ChartUpdate]:
             others = sum(one.spectrum is None for one in ordered)
             cut = others if 0 < others < len(ordered) else len(ordered) // 2
             yield from _fitting(replace(update, observations=ordered[:cut]), layout)
-            yield from _fitting(reread_update(update.patient, ordered[cut:]), layout)
+            yield from _fitting(reread_update(update.patient, ordered[cut:], update.is_backfill), layout)
     else:
         yield update
