@@ -60,8 +60,10 @@ def background_of(chart: Chart, subject: Subject, paging: Paging) -> Background:
 
 def is_recurrent(chart: Chart, subject: Subject) -> bool:
     """Says whether a positive of an earlier episode came within 8 weeks before the subject's own episode opened."""
-    own = (one.anchor for one in chart.episodes() if one.until and one.anchor - LEAD_IN <= subject.anchor <= one.until)
-    end = subject.anchor if subject.until else max(own, default=subject.anchor)
+    end = subject.anchor
+    if subject.until is None:
+        own = [one.anchor for one in chart.episodes() if one.until and one.anchor - LEAD_IN <= end <= one.until]
+        end = max(own, default=end)
     start = end - RECURRENCE
     tests = chart.standing(*OPENING_TESTS) + chart.past(*OPENING_TESTS)
     return any(start <= test.collected_at < end and is_positive(test) for test in tests)

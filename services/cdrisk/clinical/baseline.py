@@ -28,6 +28,9 @@ class Baseline(Struct, frozen=True, gc=False):
         return times(creatinine, self.value)
 
 
+NO_BASELINE = Baseline(None)
+
+
 def times(value: float, reference: float) -> float:
     """Gives their ratio. It is rounded, so that 1.05 is exactly 1.5 times 0.7."""
     return round(value / reference, 9)
@@ -45,7 +48,8 @@ def baseline_of(chart: Chart, opening: datetime) -> Baseline:
 
 def _baseline(chart: Chart, opening: datetime) -> Baseline:
     window = opening - REACH, opening - LEAD_IN - timedelta.resolution
-    results = chart.within(CREATININE, window, Baseline, list) + chart.past(CREATININE)
+    if not (results := chart.within(CREATININE, window, Baseline, list) + chart.past(CREATININE)):
+        return NO_BASELINE
     # A result that was sent again after it had expired is in both.
     results = [*{(one.specimen, one.collected_at, one.code, one.value): one for one in reversed(results)}.values()]
     results = sorted((one for one in results if window[0] <= one.collected_at <= window[1]), key=in_time)

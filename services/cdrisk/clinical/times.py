@@ -38,3 +38,11 @@ def instant_if_any(time: datetime | None, site: Site) -> datetime | None:
 def end_of_day(time: datetime) -> datetime:
     """A death or a discharge that is known only by its day must not come before that day's results."""
     return time.replace(hour=23, minute=59, second=59)
+
+
+def message_time(time: datetime | None, site: Site, now: datetime) -> datetime | None:
+    """A message's time that cannot be placed costs no result. It is as if the message gave none."""
+    try:
+        return time and instant("the message's time", time, site, now)
+    except Refused:
+        return None

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from cdrisk.clinical.labs.qualitative import is_plainly_negative
 from cdrisk.clinical.labs.specimens import names_other_material
-from cdrisk.clinical.times import instant
+from cdrisk.clinical.times import instant, message_time
 from cdrisk.contracts.errors import Doubt, Reason, Refusal, Refused, Unusable
 from cdrisk.contracts.events import LabEvent, Profile, Result, Spectrum
 from cdrisk.contracts.observations import (
@@ -85,8 +85,8 @@ class Normalised:
         if not (observations or merge):
             return None
         # A merge has no result to carry the time of its report.
-        time = (event.reported_at if merge else None) or found.sent_at
-        sent_at = _seconds(time, site, now) if time else None
+        time = message_time((event.reported_at if merge else None) or found.sent_at, site, now)
+        sent_at = time.timestamp() if time else None
         return ChartUpdate(event.event_id, patient, tuple(observations), merge, (), sent_at, is_backfill=event.backfill)
 
     def _awaited_draws(self, now: datetime) -> list[Observation]:
@@ -237,11 +237,3 @@ def _merge(event: LabEvent, patient: Identity, site: Site, now: datetime) -> Mer
 def _patient(patient_id: str, authority: str | None, site: Site) -> Identity:
     authority = authority or site.default_authority
     return Identity(patient_id, site.authorities.get(authority, authority))
-
-
-def _seconds(sent_at: datetime, site: Site, now: datetime) -> float | None:
-    """A message's time that cannot be placed costs no result. It is as if the message gave none."""
-    try:
-        return instant("the message's time", sent_at, site, now).timestamp()
-    except Refused:
-        return None

@@ -146,7 +146,8 @@ def within(allowance: Allowance, most_events: int, items: Iterable[Item]) -> Ite
             if not count % 64:
                 checkpoint()
         else:
-            if isinstance(item, (Found, Refusal)) and (most_events := most_events - 1) < 0:
+            is_event = not item.is_aside if isinstance(item, Found) else isinstance(item, Refusal)
+            if is_event and (most_events := most_events - 1) < 0:
                 raise TooManyEvents
             kept += _weight(item)
             checkpoint()

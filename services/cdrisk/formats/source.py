@@ -17,7 +17,7 @@ from cdrisk.contracts.site import Site
 UNMAPPED = "unmapped-sample"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Context:
     """A context has all that reading needs to know besides the bytes."""
 

@@ -6,16 +6,18 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
+from pydantic import ValidationError
+
 from cdrisk.clinical.dialysis import is_dialysis
 from cdrisk.clinical.labs.suspects import OWN_SYSTEM
 from cdrisk.contracts import limits
 from cdrisk.contracts.errors import Reason, Refused
-from cdrisk.contracts.events import LabEvent, Movement, PatientClass, Sex, Visit
+from cdrisk.contracts.events import LabEvent, Movement, PatientClass, Sex, Visit, validate_event
 from cdrisk.contracts.site import Site
 from cdrisk.formats.coded import found
 from cdrisk.formats.hl7v2.patients import patient_fields
 from cdrisk.formats.hl7v2.syntax import ABSENT, CODE_CHARACTERS, NULL, Message, Segment, Syntax
-from cdrisk.formats.source import Found, Items
+from cdrisk.formats.source import Context, Found, Items
 
 _MOVEMENTS: dict[str, Movement] = {
     **dict.fromkeys(("A01", "A04", "A11"), "admission"),
@@ -50,47 +52,44 @@ class _Person:
     diagnoses: list[Segment] = field(default_factory=list)
 
 
-def read_register(message: Message, event_id: str, where: str, site: Site) -> Items:
+def read_register(message: Message, event_id: str, where: str, context: Context) -> Items:
     """Reads an ADT message. It raises Refused if that names no patient."""
     evn, people = _people(message)
     if not people:
         raise Refused(Reason.NO_PATIENT, "there is no patient id")
     recorded = _time(message, evn[2]) or _time(message, message.header[7])
     for person in people:
-        fields = patient_fields(person.pid, message.syntax, site) | _facts(person, message, is_register=True)
+        fields = patient_fields(person.pid, message.syntax, context) | _facts(person, message, is_register=True)
         fields |= {"event_id": event_id, "reported_at": recorded}
         for movement in _movements(person.pv1, _time(message, evn[6]), recorded, message):
             yield found(where, message.sent_at, fields | movement)
 
 
 def read_asides(
-    message: Message, results: Sequence[LabEvent], event_id: str, where: str, site: Site
+    message: Message, results: Sequence[LabEvent], event_id: str, where: str, context: Context
 ) -> Iterator[Found]:
     """Reads the patients of any other message. `results` are the events that it gave."""
-    syntax = message.syntax
+    syntax, sent_at = message.syntax, message.sent_at
     for person in _people(message)[1]:
         visit = None if message.kind == "SIU" else _visit(person.pv1, None, syntax)
-        facts = _facts(person, message, is_register=False)
-        is_of_use = visit or "died" in facts or "dialysis" in facts or (results and facts)
+        fields = _facts(person, message, is_register=False)
+        is_of_use = visit or "died" in fields or "dialysis" in fields or (results and fields)
         # What cdrisk itself wrote may come back on the feed.
         if not is_of_use or OWN_SYSTEM in person.obr[4]:
             continue
         try:
-            fields = patient_fields(person.pid, syntax, site)
-        except Refused:
+            fields |= patient_fields(person.pid, syntax, context)
+            fields["event_id"], fields["visit"], reported = event_id, visit, None
+            # A lab places the patient where the specimen was taken, and their results chart their birth date.
+            if own := [one for one in results if one.patient_id == fields["patient_id"]]:
+                fields["collected_at"], fields["birth_date"] = _first_drawn(own, context.site), None
+                reported = own[0].reported_at
+            elif message.kind in ("ORU", "OUL"):
+                fields["collected_at"], reported = _time(message, person.obr[7]), _time(message, person.obr[22])
+            fields["reported_at"] = reported or sent_at
+            yield Found(validate_event(fields), where, sent_at=sent_at, is_aside=True)
+        except (Refused, ValidationError):
             continue
-        # A lab places the patient where the specimen was taken, and their results chart their birth date.
-        if own := [one for one in results if one.patient_id == fields["patient_id"]]:
-            drawn = _earliest([one.collected_at for one in own], site)
-            times = {"collected_at": drawn, "reported_at": own[0].reported_at, "birth_date": None}
-        elif message.kind in ("ORU", "OUL"):
-            times = {"collected_at": _time(message, person.obr[7]), "reported_at": _time(message, person.obr[22])}
-        else:
-            times = {}
-        times["reported_at"] = times.get("reported_at") or message.sent_at
-        item = found(where, message.sent_at, fields | facts | times | {"event_id": event_id, "visit": visit})
-        if isinstance(item, Found):
-            yield item._replace(is_aside=True)
 
 
 def _people(message: Message) -> tuple[Segment, list[_Person]]:
@@ -146,19 +145,24 @@ def _movements(
 
 
 def _visit(pv1: Segment, movement: Movement | None, syntax: Syntax) -> Visit | None:
-    first, most = syntax.first, limits.ID_CHARACTERS
-    patient_class = first(pv1[2]).upper()
-    place, visit_id = _place(pv1[3][:CODE_CHARACTERS], syntax), first(pv1[19])[:most] or None
-    if patient_class in _NO_VISIT or not (movement or visit_id or any(place)):
+    attending, most = pv1[7].partition(syntax.component)[0], limits.ID_CHARACTERS
+    return _read_visit(movement, pv1[2][:most], pv1[3][:most], attending[:most], pv1[19][:most], syntax)
+
+
+@lru_cache(maxsize=16_384)
+def _read_visit(
+    movement: Movement | None, kind: str, place: str, attending: str, number: str, syntax: Syntax
+) -> Visit | None:
+    def read(field: str) -> str | None:
+        return syntax.first(field).strip() or None
+
+    unit, room, bed, facility = map(
+        read, [*place.partition(syntax.repetition)[0].split(syntax.component), "", "", ""][:4]
+    )
+    patient_class, visit_id = syntax.first(kind).upper(), read(number)
+    if patient_class in _NO_VISIT or not (movement or visit_id or unit or room or bed or facility):
         return None
-    return Visit(movement, *place, visit_id, _CLASSES.get(patient_class), first(pv1[7])[:most] or None)
-
-
-@lru_cache(maxsize=8192)
-def _place(raw: str, syntax: Syntax) -> tuple[str | None, str | None, str | None, str | None]:
-    parts = [*raw.partition(syntax.repetition)[0].split(syntax.component), "", "", ""][:4]
-    unit, room, bed, facility = (syntax.first(part)[: limits.ID_CHARACTERS].strip() or None for part in parts)
-    return unit, room, bed, facility
+    return Visit(movement, unit, room, bed, facility, visit_id, _CLASSES.get(patient_class), read(attending))
 
 
 def _facts(person: _Person, message: Message, is_register: bool) -> dict[str, Any]:
@@ -195,10 +199,11 @@ def _time(message: Message, field: str) -> datetime | None:
     return message.time(message.syntax.first(field)) if field else None
 
 
-def _earliest(times: list[datetime | None], site: Site) -> datetime | None:
-    return min(
-        filter(None, times), key=lambda time: time.replace(tzinfo=time.tzinfo or site.timezone or UTC), default=None
-    )
+def _first_drawn(results: list[LabEvent], site: Site) -> datetime | None:
+    times = {one.collected_at for one in results if one.collected_at}
+    if len(times) <= 1:
+        return next(iter(times), None)
+    return min(times, key=lambda time: time.replace(tzinfo=time.tzinfo or site.timezone or UTC))
 
 
 def _is_before(time: datetime, other: datetime) -> bool:

@@ -1,6 +1,7 @@
 """This module reads the patient of a message, and the merges of ADT^A40."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from cdrisk.contracts.errors import Reason, Refused
@@ -8,15 +9,25 @@ from cdrisk.contracts.site import Site
 from cdrisk.formats.coded import found
 from cdrisk.formats.hl7v2.syntax import ABSENT, WRONG_ENCODING, Message, Segment, Syntax
 from cdrisk.formats.patient_ids import NOT_A_PERSON, PatientId, authority_of, birth_date, choose_id, site_name
-from cdrisk.formats.source import Items, PassedOver
+from cdrisk.formats.source import Context, Items, PassedOver
 
 IDS_PER_PATIENT = 100
+_CACHED_CHARACTERS = 500
 
 
-def patient_fields(pid: Segment, syntax: Syntax, site: Site) -> dict[str, Any]:
-    """It raises Refused if the patient has no id that can be used."""
-    patient = choose_id(_ids(pid[3], syntax) or _ids(pid[2], syntax), site)
-    return _identity(patient, site) | {"birth_date": birth_date(syntax.first(pid[7]))}
+def patient_fields(pid: Segment, syntax: Syntax, context: Context) -> dict[str, Any]:
+    """The caller must not change them. It raises Refused if the patient has no id that can be used."""
+    is_short = len(pid[3]) + len(pid[2]) + len(pid[7]) <= _CACHED_CHARACTERS
+    return (_cached_fields if is_short else _fields)(pid[3], pid[2], pid[7], syntax, context)
+
+
+def _fields(ids: str, external_ids: str, born: str, syntax: Syntax, context: Context) -> dict[str, Any]:
+    patient = choose_id(_ids(ids, syntax) or _ids(external_ids, syntax), context.site)
+    return _identity(patient, context.site) | {"birth_date": birth_date(syntax.first(born))}
+
+
+# A hospital's messages are about the few thousand patients who are there.
+_cached_fields = lru_cache(maxsize=16_384)(_fields)
 
 
 def read_merges(message: Message, event_id: str, where: str, site: Site) -> Items:

@@ -44,10 +44,10 @@ def read(source: Source, context: Context) -> Items:
 
 def _read_message(message: Message, where: str, context: Context) -> Items:
     header, syntax = message.header, message.syntax
-    kind, trigger, event_id, site = message.kind, message.trigger, _event_id(message), context.site
+    kind, trigger, event_id = message.kind, message.trigger, _event_id(message)
     if len(kind) != 3 or not kind.isalnum():
         raise Refused(Reason.MALFORMED, "MSH-9 does not give the type of the message, such as ORU^R01")
-    if syntax.first(header[11]).upper() in _NOT_PRODUCTION and not site.accept_test_traffic:
+    if syntax.first(header[11]).upper() in _NOT_PRODUCTION and not context.site.accept_test_traffic:
         yield TEST_TRAFFIC
     elif kind in _RESULTS:
         selection = select_segments(message, context)
@@ -62,17 +62,17 @@ def _read_message(message: Message, where: str, context: Context) -> Items:
         elif not selection.passed_over:
             yield PassedOver(kind, "a message with no results")
         results = [item.event for item in items if isinstance(item, Found)]
-        yield from read_asides(message, results, event_id, where, site)
+        yield from read_asides(message, results, event_id, where, context)
         yield from items
     elif kind == "ADT" and trigger in _MERGES:
-        yield from read_merges(message, event_id, where, site)
-        yield from read_asides(message, (), event_id, where, site)
+        yield from read_merges(message, event_id, where, context.site)
+        yield from read_asides(message, (), event_id, where, context)
     elif kind == "ADT" and trigger not in _DELETIONS:
-        yield from read_register(message, event_id, where, site)
+        yield from read_register(message, event_id, where, context)
     else:
         yield PassedOver(f"{kind}^{trigger[:3]}", "a type of message that has no results")
         if kind != "ADT":
-            yield from read_asides(message, (), event_id, where, site)
+            yield from read_asides(message, (), event_id, where, context)
 
 
 def _event_id(message: Message) -> str:

@@ -55,7 +55,7 @@ def read_results(message: Message, selection: Selection, event_id: str, where: s
         try:
             if order.pid is not pid:
                 pid, patient = order.pid, {}
-                patient = patient_fields(pid, message.syntax, context.site)
+                patient = patient_fields(pid, message.syntax, context)
             if patient:
                 yield from _read_order(order, message, patient | {"event_id": event_id}, numbers, where, context)
         except Refused as refused:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import datetime
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 from cdrisk.contracts import limits
 from cdrisk.contracts.errors import Reason, Refused
@@ -150,12 +150,9 @@ class Message:
         self.lines: list[str] = self.syntax.segment_start.split(data.decode(self.syntax.codec, "replace"))
         self.header = ("MSH", *self.syntax.segment(self.lines[0]))
         self.kind, self.trigger = self.syntax.components(self.header[9].upper(), 2)[:2]
-
-    @cached_property
-    def sent_at(self) -> datetime | None:
+        sent = self.syntax.first(self.header[7])
+        self.sent_at = read_time(sent) if sent[:_MINUTE_DIGITS].isdigit() and len(sent) >= _MINUTE_DIGITS else None
         """This is MSH-7, if it is given to the minute or better."""
-        text = self.syntax.first(self.header[7])
-        return read_time(text) if text[:_MINUTE_DIGITS].isdigit() and len(text) >= _MINUTE_DIGITS else None
 
     def time(self, text: str) -> datetime | None:
         """The offset of MSH-7 holds for every time of the message that has none."""
