@@ -7,10 +7,10 @@ import click
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.library.training import train
 from cdrisk.models.registry import SHIPPED
-from cdrisk.training.rules import RULES
 
 ACTIVE = (
-    *RULES,
+    "idsa-severity",
+    "ribotype-peaks",
     "cdi-severity",
     "cdi-severity-formula",
     "cdi-severity-fused",
@@ -19,7 +19,7 @@ ACTIVE = (
     "gut-health",
     "gut-health-linear",
 )
-INACTIVE = ("bacterial-vs-dengue", "cdi-diagnosis-immune", "host-response")
+INACTIVE = ("escmid-severity", "bacterial-vs-dengue", "cdi-diagnosis-immune", "host-response")
 
 
 @click.command()

@@ -18,6 +18,7 @@ RELEASED = {
     "cdi-severity-fused/2": "2084ccbdd7917d3078a3532d8a8bc73ca052decb8d587c5378ff5e46aaf13bea",
     "cdi-severity/1": "c8f125a99b1584d441cc406a9a68437eeddd30e3e73991bd3fea7580dc79750d",
     "cdi-severity/2": "f8fbee6bd548bff49d0b6a731115387464aa64ef2c0f9ac243b49d335ab300fc",
+    "escmid-severity/1": "9deb78d7e7803eddd93d21328271036341810c401514db084a25afa945f11095",
     "gut-health-linear/1": "883023045fea014a3d008e6291590c55d0c9bcad4b47936232836d7608f2546a",
     "gut-health/1": "82e1c6eec3abf73db4018df19e124b87afeb5b8869c130d13bd8bab0e30fe55d",
     "host-response/1": "3496f1cea85750a64e753a386ee8b2832b20faf62a08b3e64d05db94bce6161c",

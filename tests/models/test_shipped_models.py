@@ -59,6 +59,7 @@ DIAGNOSIS = (stool(DIVERSE), "not-cdi-like", stool(DISTURBED), "cdi-like")
 HEALTH = (stool(COMMENSALS, "metaphlan2"), "healthy-like", stool(ORAL, "metaphlan2"), "not-healthy-like")
 PATIENTS = {
     "idsa-severity": (MILD, "non-severe", SEVERE, "severe"),
+    "escmid-severity": (MILD | {"temperature": 37}, "non-severe", SEVERE | {"temperature": 39}, "severe"),
     "cdi-severity": SEVERITY,
     "cdi-severity-formula": SEVERITY,
     "cdi-severity-fused": SEVERITY,
@@ -94,6 +95,8 @@ def score(tmp_path):
                 {"analyte": spec.analyte, "value": value, "unit": spec.unit} for spec, value in values if value
             ]
             events.append(one)
+            if any(spec.ratio_to_baseline for spec in labs):
+                events.append(event(f"P{n}", day=-5, creatinine=0.8))
         path = write_events(tmp_path / "events.jsonl", events)
         done = CliRunner().invoke(cdrisk, ["score", str(path), "--model", name, "--json"], catch_exceptions=False)
         assert done.exit_code == 0, done.stderr

@@ -10,8 +10,9 @@ import orjson
 from cdrisk.cli.options import FOLDER, json_option, registry_option, settings_with
 from cdrisk.cli.output import printable, say, write_lines, write_table
 from cdrisk.contracts.errors import CdriskError
-from cdrisk.contracts.inputs import LabInput, ProfileInput
+from cdrisk.contracts.inputs import ContextInput, LabInput, ProfileInput
 from cdrisk.contracts.manifest import AnyInput
+from cdrisk.inputs.description import FACTS, scale_of
 from cdrisk.models.registry import CARD, SHIPPED, Registry
 
 reference_argument = click.argument("reference", metavar="NAME[@VERSION]")
@@ -178,8 +179,10 @@ def _registry(folder: Path | None) -> Registry:
 def _describe_input(spec: AnyInput) -> str:
     window = f"from {spec.hours_before:g} h before to {spec.hours_after:g} h after"
     if isinstance(spec, LabInput):
-        held = ", held within {:g} to {:g}".format(*spec.held_within) if spec.held_within else ""
-        return f"{spec.pick} {spec.analyte} in {spec.unit}{held}, {window}"
+        name = "" if spec.features == [spec.analyte] else f"{spec.features[0]}: "
+        return f"{name}{spec.pick} {spec.analyte} {scale_of(spec)}, {window}"
+    if isinstance(spec, ContextInput):
+        return f"{spec.fact}: {FACTS[spec.fact]}" + f", {window}" * (spec.fact == "toxin_positive")
     if isinstance(spec, ProfileInput):
         return f"stool profile ({', '.join(spec.methods) or 'any method'}): {len(spec.taxa)} taxa at {spec.level} level"
     return "MALDI-TOF spectrum"

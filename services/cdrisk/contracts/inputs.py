@@ -4,6 +4,9 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+LabPick = Literal["peak", "lowest", "nearest"]
+PatientFact = Literal["age", "male", "toxin_positive", "dialysis", "recurrent"]
+
 
 class Input(BaseModel):
     """An input is taken from a window around the opening test, or around the specimen asked about."""
@@ -20,9 +23,13 @@ class LabInput(Input):
     kind: Literal["lab"] = "lab"
     analyte: str
     unit: str
-    pick: Literal["peak", "lowest", "nearest"] = "nearest"
+    pick: LabPick = "nearest"
     ratio_to_baseline: bool = Field(default=False, description="For creatinine: the value over the patient's baseline.")
-    name: str | None = Field(default=None, description="Of the feature, where a model takes one analyte twice.")
+    name: str | None = Field(
+        default=None,
+        pattern=r"^[a-z][a-z0-9_]{0,63}$",
+        description="Of the feature, where a model takes one analyte twice.",
+    )
     censored: Literal["abstain", "limit"] = Field(
         default="abstain", description="`limit` takes `<5` as 5. Only for a model that was trained so."
     )
@@ -56,7 +63,7 @@ class ContextInput(Input):
     """
 
     kind: Literal["context"] = "context"
-    fact: Literal["age", "male", "toxin_positive", "dialysis", "recurrent"]
+    fact: PatientFact
 
     @property
     def features(self) -> list[str]:

@@ -1,5 +1,6 @@
 """All that the service knows about a model. A new model is a new manifest, not new code."""
 
+from collections import Counter
 from typing import Annotated, Final, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
@@ -97,6 +98,8 @@ class Manifest(BaseModel):
             raise ValueError("adverse_labels, alert_labels and no_calls must be among the labels")
         if self.label_costs and {len(self.label_costs), *map(len, self.label_costs)} != {len(self.labels)}:
             raise ValueError("label_costs needs a row and a column for each label")
+        if twice := [name for name, count in Counter(self.features).items() if count > 1]:
+            raise ValueError(f"two features are named {twice[0]}: give one of them another name")
         if unknown := {*self.basis_features, *(d.feature for d in self.distributions)} - {"score", *self.features}:
             raise ValueError(f"{', '.join(sorted(unknown))} is not among the features")
         return self

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from cdrisk.clinical.baseline import REACH, baseline_of
+from cdrisk.clinical.baseline import REACH, Baseline, baseline_of
 from cdrisk.clinical.charts.chart import Chart
 from cdrisk.clinical.picks import UNKNOWN, Pick, labs_within, nearest, peak, pick_bounds, trough, trough_bounds
 from cdrisk.clinical.spans import LEAD_IN
@@ -50,7 +50,7 @@ class Lab(ModelInput):
             window = subject.anchor - REACH, subject.anchor - LEAD_IN
             return f"needs a baseline {wording.titles([self.analyte])} taken {wording.between(window)}"
         if pick.observations:
-            bound = next((one for one in pick.observations if one.comparator), pick.observations[0])
+            bound = next((one for one in results_of(pick) if one.comparator), pick.observations[0])
             return f"needs an exact value for {wording.result(bound)}"
         return None
 
@@ -63,11 +63,14 @@ class Lab(ModelInput):
         if baseline and not baseline.value:
             (low, high), results = UNKNOWN, ()
         elif baseline:
-            low, high = baseline.ratio(low), baseline.ratio(high)
+            low, high = _ratios(low, high, baseline)
         if low == high:
             return (low,), None
-        if results and spec.held_within and (low >= spec.held_within[1] or high <= spec.held_within[0]):
-            return (self._limits(pick)[0],), None  # The model gives one score for all that it may be.
+        # Beyond either end of its range, the model gives one score for all that the value may be.
+        if results and spec.held_within and low >= spec.held_within[1]:
+            return (max(self._limits(pick)[0], spec.held_within[1]),), None
+        if results and spec.held_within and high <= spec.held_within[0]:
+            return (min(self._limits(pick)[0], spec.held_within[0]),), None
         if results and spec.censored == "limit":
             caveat = f"{analyte_title(spec.analyte)} is beyond its assay's range, and was taken at the limit"
             return ((min if self.takes_lowest else max)(self._limits(pick)),), Rows(caveats=(caveat,))
@@ -81,3 +84,13 @@ class Lab(ModelInput):
     def _limits(self, pick: Pick) -> list[float]:
         values = [float(one.value or 0) for one in pick.observations]
         return list(map(pick.baseline.ratio, values)) if pick.baseline else values
+
+
+def results_of(pick: Pick) -> tuple[Observation, ...]:
+    return pick.observations + (pick.baseline.observations if pick.baseline else ())
+
+
+def _ratios(low: float, high: float, baseline: Baseline) -> tuple[float, float]:
+    """A baseline such as <0.2 gives only the least that the ratio is, and one such as >10 only the most."""
+    signs = {one.comparator[0] for one in baseline.observations if one.comparator}
+    return UNKNOWN[0] if ">" in signs else baseline.ratio(low), UNKNOWN[1] if "<" in signs else baseline.ratio(high)

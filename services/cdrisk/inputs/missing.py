@@ -33,12 +33,15 @@ def _requests(missing: Sequence[MissingInput], subject: Subject, wording: Wordin
     for needed, pick in missing:
         if request := needed.request(pick, subject, wording):
             phrases.append(request)
-            continue
+            # A ratio may lack its own result as well as its baseline.
+            if pick.observations or not pick.baseline:
+                continue
         if pick.was_cancelled:
             phrases.append(f"the {wording.titles([needed.analyte])} was cancelled")
         when = "" if subject.specimen and needed.is_of_specimen else f" taken {wording.between(needed.window(subject))}"
         absent.setdefault((when, pick.is_too_late), []).append(needed.wanted(wording))
-    for (when, is_too_late), names in absent.items():
+    for (when, is_too_late), each in absent.items():
+        names = list(dict.fromkeys(each))  # One result serves as both the peak and the lowest.
         wanted = listed(names if names[2:] else list(map(with_article, names)))
         phrases.append(f"needs {wanted}{when}" + (", and that window has closed" if is_too_late else ""))
     return phrases

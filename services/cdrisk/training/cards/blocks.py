@@ -8,9 +8,10 @@ import numpy as np
 
 from cdrisk.contracts.arrays import Floats
 from cdrisk.contracts.errors import CdriskError
-from cdrisk.contracts.inputs import LabInput, ProfileInput
+from cdrisk.contracts.inputs import ContextInput, LabInput, ProfileInput
 from cdrisk.contracts.manifest import Manifest
 from cdrisk.contracts.risks import RESEARCH_USE
+from cdrisk.inputs.description import FACTS, scale_of
 from cdrisk.training.base.arrays import Bools
 from cdrisk.training.base.card_table import CardTable
 from cdrisk.training.cards.page import Block, Heading, Text
@@ -62,8 +63,10 @@ def opening(manifest: Manifest, use: str) -> Iterator[Block]:
         window = f"{spec.hours_before:g} hours before to {spec.hours_after:g} after"
         if isinstance(spec, LabInput):
             bounds = "; a bound such as <5 is taken at its limit" * (spec.censored == "limit")
-            held = ", held within {:g} to {:g}".format(*spec.held_within) if spec.held_within else ""
-            rows.append([spec.analyte, f"{spec.pick} value in {spec.unit}{held}{bounds}", window])
+            what = "value" if spec.features == [spec.analyte] else spec.analyte
+            rows.append([*spec.features, f"{spec.pick} {what} {scale_of(spec)}{bounds}", window])
+        elif isinstance(spec, ContextInput):
+            rows.append([spec.fact, FACTS[spec.fact], window * (spec.fact == "toxin_positive")])
         elif isinstance(spec, ProfileInput):
             needs = (
                 f"shares of {len(spec.taxa)} taxa at {spec.level} level, by {' or '.join(spec.methods) or 'any method'}"

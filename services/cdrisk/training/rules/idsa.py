@@ -13,7 +13,8 @@ from cdrisk.training.cards.card import rule_card
 from cdrisk.training.learners.idsa_rule import Severe
 
 _HOUR = timedelta(hours=1)
-_WINDOW = {"pick": "peak", "hours_before": LEAD_IN / _HOUR, "hours_after": EPISODE / _HOUR}
+EPISODE_PEAK = {"pick": "peak", "hours_before": LEAD_IN / _HOUR, "hours_after": EPISODE / _HOUR}
+FULMINANT = "labs cannot exclude fulminant disease: look for shock, ileus and megacolon"
 _GOLDEN = {(14.99, 1.5): 0, (15.0, 0.8): 1, (6.0, 1.51): 1, (30.0, 3.0): 1}
 _USE = (
     "To say whether an adult's episode meets the guideline's laboratory criteria for severe CDI. The worst values "
@@ -37,15 +38,15 @@ def idsa_manifest() -> Manifest:
         applies="episode",
         adults_only=True,
         inputs=[
-            LabInput.model_validate({"analyte": WBC, "unit": "10*9/L", **_WINDOW}),
-            LabInput.model_validate({"analyte": CREATININE, "unit": "mg/dL", **_WINDOW}),
+            LabInput.model_validate({"analyte": WBC, "unit": "10*9/L", **EPISODE_PEAK}),
+            LabInput.model_validate({"analyte": CREATININE, "unit": "mg/dL", **EPISODE_PEAK}),
         ],
         monotone=True,
         labels=["non-severe", "severe"],
         threshold=0.5,
         alert_labels=["severe"],
         formula=f"wbc >= {HIGH_WBC} or creatinine > {HIGH_CREATININE}",
-        caveats=["labs cannot exclude fulminant disease: look for shock, ileus and megacolon"],
+        caveats=[FULMINANT],
         caveat_rules=["colonisation", "creatinine-alone", "low-wbc"],
         provenance={"credit": "McDonald et al., Clinical Infectious Diseases 2018 (IDSA/SHEA 2017 update), Table 1"},
         metrics={"summary": "The guideline's own rule: nothing was fitted."},

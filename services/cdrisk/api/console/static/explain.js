@@ -4,6 +4,8 @@ import { address } from "./api.js";
 import { el } from "./dom.js";
 import { EVIDENCE, analyteTitle, analytes, capital, dayAndTime, isPeak, number, unitTitle } from "./words.js";
 
+const YES_OR_NO = new Set(["male", "toxin_positive", "dialysis", "recurrent"]);
+
 export function basisValue({ value, comparator, unit, analyte }) {
   if (value === null) return analyte === "spectrum" ? "" : "unusable";
   const amount = typeof value === "number" ? number(value) : value;
@@ -60,7 +62,9 @@ function effects(risk) {
 function featureValue(feature, value) {
   const unit = analytes.get(feature)?.units[0];
   if (unit) return basisValue({ value, unit });
-  return isPeak(feature) ? number(value, 3) : `${number(100 * value, 3)}%`;
+  if (YES_OR_NO.has(feature)) return value ? "yes" : "no";
+  // An age, a ratio and a lab with a name of its own are in small letters. Any other feature is a taxon's share.
+  return isPeak(feature) || /^[a-z][a-z0-9_]*$/.test(feature) ? number(value, 3) : `${number(100 * value, 3)}%`;
 }
 
 const classes = (risk) =>
