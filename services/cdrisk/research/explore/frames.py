@@ -9,6 +9,7 @@ import pandas as pd
 
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.training.cohorts.cohort import UNLABELLED, Cohort
+from cdrisk.training.cohorts.inputs.context import Facts
 from cdrisk.training.cohorts.inputs.markers import Markers
 from cdrisk.training.cohorts.inputs.profile import Profiles
 from cdrisk.training.cohorts.table_file import spelt_alike, text_key
@@ -133,7 +134,7 @@ class CohortFrames:
         for one in self.cohort.inputs.values():
             if isinstance(one, Markers):
                 parts.append(one.values)
-            elif not isinstance(one, Profiles):
+            elif not isinstance(one, Profiles | Facts):
                 specs = one.declare(self.rows.to_numpy(), self.cohort.y[self.rows])
                 parts.append(pd.DataFrame(one.matrix(specs), columns=[f.name for f in one.features(specs)]))
         return pd.concat(parts, axis=1).loc[self.rows] if parts else None

@@ -13,7 +13,7 @@ from cdrisk.training.base.splits import folds
 class Feature(NamedTuple):
     name: str
     input: str
-    """This is the recipe's input that it comes from: `profile`, `markers` or `spectrum`."""
+    """This is the recipe's input that it comes from: `profile`, `markers`, `context` or `spectrum`."""
     scale: Literal["share", "amount", "real"]
     """A share is from 0 to 1. An amount is skewed and never negative. A real is any number, and is taken as it is."""
     floor: float = -np.inf

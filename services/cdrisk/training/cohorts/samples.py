@@ -34,7 +34,7 @@ class Samples:
             wanted = set(map(text_key, values))
             self._keep([text_key(cell) in wanted for cell in self.column(column)], f"{column} is {' or '.join(values)}")
         for column, least in section.at_least.items():
-            self._keep([number >= least for number in self._numbers(column)], f"{column} is at least {least:g}")
+            self._keep([number >= least for number in self.numbers(column)], f"{column} is at least {least:g}")
 
     @property
     def ids(self) -> list[str]:
@@ -56,7 +56,7 @@ class Samples:
         cells = zip(rows, self.column(name), strict=True)
         return [math.nan if row is None else table.amount(row, cell) for row, cell in cells]
 
-    def _numbers(self, name: str) -> list[float]:
+    def numbers(self, name: str) -> list[float]:
         """It gives NaN where a value is missing, and refuses any other text."""
         table, rows = self._find(name)
         return [
@@ -77,8 +77,10 @@ class Samples:
             raise CdriskError(f"{self.file} has no samples whose {condition}. See cohort.where and cohort.at_least.")
         self._rows, self.excluded[condition] = list(compress(self._rows, wanted)), wanted.count(False)
 
-    def where(self, sample: int) -> str:
-        return self._table.where(self._rows[sample])
+    def where(self, sample: int, column: str | None = None) -> str:
+        """It names the sample's line, in the table that has the column."""
+        table, rows = self._find(column or self.id_column)
+        return table.name if (row := rows[sample]) is None else table.where(row)
 
     def repeat(self, counts: Sequence[int]) -> None:
         """It repeats each sample as often as `counts` says."""

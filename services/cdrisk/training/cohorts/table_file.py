@@ -14,6 +14,7 @@ from cdrisk.formats.tables.columns import key as column_key
 from cdrisk.formats.tables.grid import read_grid
 from cdrisk.formats.tables.values import is_missing, number_in, read_value
 
+NO_YES: dict[str, int] = dict.fromkeys(("no", "n", "0", "false"), 0) | dict.fromkeys(("yes", "y", "1", "true"), 1)
 _UNITS_ROW = " If this row holds units, remove it: the recipe, or a column's name, gives them."
 
 

@@ -141,8 +141,8 @@ def _significant(values: Floats) -> Floats:
 def _distributions(study: Study, dataset: Dataset, contributions: Floats) -> list[Distribution]:
     scores = study.internal[0].own.pooled.scores
     by_effect = np.argsort(-np.abs(contributions).mean(axis=0), kind="stable").tolist()
-    labs = [n for n, feature in enumerate(dataset.features) if feature.input == "markers"]
-    watched = labs + [n for n in by_effect if n not in labs][:_TAXA_WATCHED]
+    always = [n for n, feature in enumerate(dataset.features) if feature.input in ("markers", "context")]
+    watched = always + [n for n in by_effect if n not in always][:_TAXA_WATCHED]
     return [
         deciles("score", scores[:, 0] if dataset.is_binary else scores[:, dataset.adverse].sum(axis=1)),
         *(deciles(dataset.names[n], dataset.x[:, n]) for n in watched),

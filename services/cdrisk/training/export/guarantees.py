@@ -24,7 +24,7 @@ def with_ranges(inputs: list[AnyInput], fitted: Fitted, dataset: Dataset) -> lis
         if feature.input == "markers" and np.isfinite(ends).all()
     }
     return [
-        spec.model_copy(update={"held_within": ranges.get(spec.analyte)}) if isinstance(spec, LabInput) else spec
+        spec.model_copy(update={"held_within": ranges.get(spec.features[0])}) if isinstance(spec, LabInput) else spec
         for spec in inputs
     ]
 
@@ -32,7 +32,7 @@ def with_ranges(inputs: list[AnyInput], fitted: Fitted, dataset: Dataset) -> lis
 def is_monotone(inputs: list[AnyInput], fitted: Fitted, dataset: Dataset) -> bool:
     """With more classes than two, a score that rises says nothing of the label."""
     _, rising = fitted.limits_and_rising(len(dataset.features))
-    labs = [dataset.names.index(spec.analyte) for spec in inputs if isinstance(spec, LabInput)]
+    labs = [dataset.names.index(spec.features[0]) for spec in inputs if isinstance(spec, LabInput)]
     return dataset.is_binary and bool(labs) and bool(rising[labs].all())
 
 
@@ -45,7 +45,7 @@ def check_floors(fitted: Fitted, dataset: Dataset) -> None:
 
 def check_guarantees(manifest: Manifest, graph: bytes, x: Floats) -> None:
     """It sweeps each lab from one extreme to the other, for a typical patient of `x` and for extreme ones."""
-    labs = {manifest.features.index(spec.analyte): spec for spec in manifest.inputs if isinstance(spec, LabInput)}
+    labs = {manifest.features.index(spec.features[0]): spec for spec in manifest.inputs if isinstance(spec, LabInput)}
     patients = np.tile(np.quantile(x, [0, 0.5, 1], axis=0), (1 + len(UNKNOWN), 1))
     patients[3:, list(labs)] = np.repeat(UNKNOWN, 3)[:, None]
     for column, spec in labs.items():
@@ -67,6 +67,6 @@ def check_guarantees(manifest: Manifest, graph: bytes, x: Floats) -> None:
         for error, found in errors.items():
             if found:
                 raise CdriskError(
-                    f"The exported graph's score {error} {spec.analyte}, so nothing was published. "
+                    f"The exported graph's score {error} {spec.features[0]}, so nothing was published. "
                     "Try another learner, and report this."
                 )

@@ -17,7 +17,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     "infection-etiology": {"applies": "markers", "valid_days": 2},
     "ribotype": {"applies": "spectrum"},
 }
-_APPLIES = {"spectrum": "spectrum", "profile": "profile", "lab": "markers"}
+_APPLIES = {"spectrum": "spectrum", "profile": "profile", "lab": "markers", "context": "episode"}
 
 
 def question_fields(question: str, kinds: set[str], features: list[str], adverse: list[str]) -> dict[str, Any]:

@@ -10,10 +10,9 @@ from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.manifest import Manifest
 from cdrisk.contracts.risks import Risk, read_risk
 from cdrisk.formats.source import Source
-from cdrisk.training.cohorts.table_file import TableFile, text_key
+from cdrisk.training.cohorts.table_file import NO_YES, TableFile, text_key
 from cdrisk.training.evaluation.site.evaluation import Answer, Evaluation, performance_of
 
-_NO_YES = (("no", "n", "0", "false"), ("yes", "y", "1", "true"))
 _NARROWING = ("authority", "episode_id")
 
 
@@ -78,7 +77,7 @@ def _last_risks(manifest: Manifest, risks: Iterable[Risk]) -> list[Risk]:
 
 def _outcomes(manifest: Manifest, table: TableFile) -> list[int]:
     labels = manifest.labels
-    known = {word: y for y, words in enumerate(_NO_YES) for word in words} if len(labels) == 2 else {}
+    known = dict(NO_YES) if len(labels) == 2 else {}
     known |= {text_key(label): y for y, label in enumerate(labels)} | {"": -1}
     found = [known.get(text_key(cell)) for cell in table.column("outcome")]
     if None in found:
