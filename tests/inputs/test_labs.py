@@ -19,6 +19,14 @@ def test_one_analyte_gives_its_peak_its_lowest_and_its_nearest_each_in_its_own_w
     assert risk.score == pytest.approx(0.6 - 0.03 + 0.009)
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_high_count_that_one_of_two_inputs_took_is_not_left_out(toy, order):
+    early = LabInput(analyte="wbc", unit="10*9/L", name="wbc_early", hours_after=0)
+    risk = toy(dict([(WBC, 0.001), (early, 0.001)][::order]))(lab("wbc", 9, -1), lab("wbc", 30, 1))
+    assert values_of(risk) == {"wbc": 30, "wbc_early": 9}
+    assert not any("leaves that out" in caveat for caveat in risk.caveats)
+
+
 @pytest.mark.parametrize(("day", "lowest"), [(-0.25 - MINUTE, 120), (-0.25, 80), (1, 80), (1 + MINUTE, 120)])
 def test_a_window_includes_both_of_its_ends(toy, day, lowest):
     risk = toy({PRESSURE: 0.001})(lab("systolic_bp", 120), lab("systolic_bp", 80, day))

@@ -44,6 +44,15 @@ def test_a_ratio_is_exact_whatever_the_floats_and_the_units(toy):
 def test_the_basis_shows_the_result_and_its_baseline(toy):
     risk = toy({RATIO: 0.1})(*creatinines(2.4, {3: 1.2, 5: 0.8}))
     assert [one.value for one in risk.basis if one.analyte == "creatinine"] == [2.4, 0.8]
+    assert "the baseline is from the creatinine of 0.8 mg/dL on 24 Feb" in risk.caveats
+
+
+def test_a_high_baseline_is_not_taken_for_a_raised_creatinine(toy):
+    risk = toy({RATIO: 0.1}, caveat_rules=["creatinine-alone"])(*creatinines(1.0, {5: 2.0}))
+    assert (values_of(risk), any("creatinine alone" in one for one in risk.caveats)) == (
+        {"creatinine_ratio": 0.5},
+        False,
+    )
 
 
 def test_an_abstention_asks_for_whichever_of_the_two_is_lacking(toy):

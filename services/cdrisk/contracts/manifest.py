@@ -98,7 +98,8 @@ class Manifest(BaseModel):
             raise ValueError("adverse_labels, alert_labels and no_calls must be among the labels")
         if self.label_costs and {len(self.label_costs), *map(len, self.label_costs)} != {len(self.labels)}:
             raise ValueError("label_costs needs a row and a column for each label")
-        if twice := [name for name, count in Counter(self.features).items() if count > 1]:
+        twice = [name for name, count in Counter(self.features).items() if count > 1]
+        if twice and self.format_version > 1:  # Version 1 allowed it.
             raise ValueError(f"two features are named {twice[0]}: give one of them another name")
         if unknown := {*self.basis_features, *(d.feature for d in self.distributions)} - {"score", *self.features}:
             raise ValueError(f"{', '.join(sorted(unknown))} is not among the features")

@@ -12,6 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from cdrisk.clinical.picks import Pick
+from cdrisk.clinical.wording.reasons import listed
 from cdrisk.contracts.errors import Abstention, CdriskError, Doubt
 from cdrisk.contracts.observations import UNDATED, Identity, Observation
 from cdrisk.contracts.risks import Basis, Risk, RiskStatus
@@ -148,11 +149,11 @@ def _outcomes(candidate: Candidate, cases: list[Case]) -> list[Prediction | Abst
 def _scored(query: Query, candidate: Candidate, prediction: Prediction) -> Risk:
     case, model = query.case, candidate.model
     manifest, rows, wording = model.manifest, prediction.rows, case.question.wording
-    used = case.subject.tests
+    used, earlier = case.subject.tests, tuple[Observation, ...]()
     for _, slot in candidate.inputs:
-        pick = case.picks[slot]
-        used += pick.observations + pick.baseline.observations if pick.baseline else pick.observations
-    basis = _basis(used)
+        used += (pick := case.picks[slot]).observations
+        earlier += pick.baseline.observations if pick.baseline else ()
+    basis = _basis(used + earlier)
     for feature in manifest.basis_features:
         if value := float(prediction.row[model.features.index(feature)]):
             basis.append(Basis(feature, value, None, None, used[-1].collected_at, used[-1].event_id))
@@ -161,7 +162,10 @@ def _scored(query: Query, candidate: Candidate, prediction: Prediction) -> Risk:
         caveats.append(f"{wording.left_out(_left_out(query))}: the score leaves that out, and the label holds with it")
     for unknown in rows.unknown:
         effect = "but cannot change the label" if manifest.monotone else "and was taken at the least that it is"
-        caveats.append(f"{wording.titles([unknown.input.analyte])} is not known exactly, {effect}")
+        what = wording.titles([unknown.input.analyte]) + " over its baseline" * bool(unknown.pick.baseline)
+        caveats.append(f"{what} is not known exactly, {effect}")
+    if earlier:
+        caveats.append(f"the baseline is from {listed(list(dict.fromkeys(map(wording.result, earlier))))}")
     if case.background.kidneys and query.rests_on_creatinine:
         caveats.append(kidney_caveat(case.background.kidneys))
     caveats += [*rows.caveats, *caveats_of(candidate, case, used)]

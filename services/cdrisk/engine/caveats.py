@@ -59,6 +59,6 @@ def _peaks(candidate: Candidate, case: Case) -> list[str]:
             peaks.setdefault(one.window(case.subject), []).append(one.analyte)
     wording = case.question.wording
     return [
-        f"uses the peak {wording.titles(names)} {wording.between(window)}, not the latest"
+        f"uses the peak {wording.titles(dict.fromkeys(names))} {wording.between(window)}, not the latest"
         for window, names in peaks.items()
     ]

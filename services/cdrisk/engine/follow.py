@@ -10,7 +10,7 @@ from msgspec import Struct
 from cdrisk.clinical.alerts.findings import Occasion
 from cdrisk.clinical.alerts.review import review
 from cdrisk.clinical.charts.chart import Chart
-from cdrisk.clinical.charts.patients import Patients
+from cdrisk.clinical.charts.patients import Patients, telling
 from cdrisk.clinical.charts.standing import FEW
 from cdrisk.clinical.severity import levels_of, signs_of
 from cdrisk.clinical.spans import FOR_EVER
@@ -96,7 +96,7 @@ class Follower:
             self._cases.pop(patient, None)
         was_asked = patients.has_any(patient, self._raising)
         is_followed = was_asked or update.standing or update.alerts or patient in self._alerts
-        if not is_followed and self._raising.isdisjoint([one.analyte for one in update.observations]):
+        if not is_followed and self._raising.isdisjoint(telling(update.observations)):
             return self._apply(update, now)
         reaches, kept = self._reaches(update), self._cases.pop(patient, None)
         before = self._cases_of(patient, reaches, kept) if was_asked else []

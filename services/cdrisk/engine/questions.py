@@ -55,7 +55,7 @@ class Candidate(NamedTuple):
     model: Model
     inputs: list[tuple[ModelInput, int]]
     labs: dict[str, int]
-    """This has the slot of each analyte whose rise the model can see."""
+    """This has the slot of each analyte whose rise the model can see. Of two, it is the peak that reaches furthest."""
 
 
 class Case(Struct, frozen=True, gc=False):
@@ -110,10 +110,16 @@ class Question:
             Candidate(
                 model,
                 [(one, slots[one.key]) for one in own],
-                {one.analyte: slots[one.key] for one in own if _sees_a_rise(one)},
+                {
+                    one.analyte: slots[one.key]
+                    for one in sorted(own, key=lambda one: (_takes_peak(one), one.after))
+                    if _sees_a_rise(one)
+                },
             )
             for model, own in zip(models, inputs, strict=True)
         ]
+        self._rising = {slot for one in self.candidates for slot in one.labs.values()}
+        self._rising.update(slot for slot, one in enumerate(self._inputs) if _takes_peak(one))
         self._profiles = [spec for spec in specs if isinstance(spec, ProfileInput)]
         self._markers = _labs_of(models)
         self.raised_by = _RAISED_BY.get(self._applies, self._markers)
@@ -182,7 +188,7 @@ class Question:
         """A lab that a model's window lacks is filled in too, so that the model can be asked."""
         worst = list(picks)
         for slot, (one, pick) in enumerate(zip(self._inputs, picks, strict=True)):
-            peak = signs.peaks.get(one.analyte) if _sees_a_rise(one) else None
+            peak = signs.peaks.get(one.analyte) if slot in self._rising else None
             if peak and peak.observations and (not pick.observations or (one.analyte in high and exceeds(peak, pick))):
                 worst[slot] = replace(peak, baseline=pick.baseline)
         return tuple(worst)
@@ -236,6 +242,10 @@ def exceeds(peak: Pick, used: Pick) -> bool:
 
 def _labs_of(models: Iterable[Model]) -> set[str]:
     return {spec.analyte for model in models for spec in model.manifest.inputs if isinstance(spec, LabInput)}
+
+
+def _takes_peak(one: ModelInput) -> bool:
+    return isinstance(one, Lab) and one.takes_peak
 
 
 def _sees_a_rise(one: ModelInput) -> bool:

@@ -74,13 +74,13 @@ class ModelInput(ABC):
 
     def __init__(self, spec: Input, analyte: str, rule: Hashable) -> None:
         self.analyte = analyte
-        self._before, self._after = timedelta(hours=spec.hours_before), timedelta(hours=spec.hours_after)
-        self.key = analyte, rule, self._before, self._after
+        self._before, self.after = timedelta(hours=spec.hours_before), timedelta(hours=spec.hours_after)
+        self.key = analyte, rule, self._before, self.after
         """Models whose inputs have one key share their picks."""
 
     def window(self, subject: Subject) -> Window:
         """A window as long as an episode ends with the episode."""
-        end = subject.until if subject.until and self._after == EPISODE else subject.anchor + self._after
+        end = subject.until if subject.until and self.after == EPISODE else subject.anchor + self.after
         return subject.anchor - self._before, end
 
     def pick(self, chart: Chart, subject: Subject) -> Pick:

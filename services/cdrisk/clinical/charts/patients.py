@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Mapping, Set
-from operator import attrgetter
+from functools import lru_cache
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,7 +12,15 @@ from cdrisk.contracts import limits
 from cdrisk.contracts.errors import Doubt, Reason, Refused
 from cdrisk.contracts.observations import ChartUpdate, Identity, Merge, Observation, Reversal
 
-_analyte_of = attrgetter("analyte")
+
+def telling(observations: Iterable[Observation]) -> set[str]:
+    """Gives the analytes that may raise a question. Most stool tests are negative, and raise none on their own."""
+    return {one.analyte for one in observations if one.value != "negative"}
+
+
+@lru_cache(maxsize=1024)
+def _shared(analytes: frozenset[str]) -> frozenset[str]:
+    return analytes
 
 
 class _Unfiled(Struct, gc=False):
@@ -20,14 +28,12 @@ class _Unfiled(Struct, gc=False):
 
     observations: list[Observation]
     times: list[float]
+    analytes: frozenset[str]
+    """These are its telling ones."""
 
     @property
     def seen(self) -> float:
         return self.times[-1]
-
-    @property
-    def analytes(self) -> Iterable[str]:
-        return map(_analyte_of, self.observations)
 
     def filed(self) -> Chart:
         chart = Chart(self.times[0])
@@ -115,13 +121,17 @@ class Patients(Mapping[Identity, Chart]):
             return
         chart = self._charts.get(patient)
         if chart is None:
-            self._charts[patient] = _Unfiled(list(observations), [now] * len(observations))
+            self._charts[patient] = _Unfiled(
+                list(observations), [now] * len(observations), _shared(frozenset(telling(observations)))
+            )
             return
         self._charts.move_to_end(patient)
         # No limit can be reached with fewer results than this.
         if isinstance(chart, _Unfiled) and len(chart.times) < limits.VERSIONS_PER_RESULT:
             chart.observations += observations
             chart.times += [now] * len(observations)
+            if not (analytes := telling(observations)) <= chart.analytes:
+                chart.analytes = _shared(chart.analytes | analytes)
             return
         chart = self[patient]
         if full := chart.exceeded_limit(observations):

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right, insort
 from datetime import datetime
+from functools import lru_cache
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -139,5 +140,9 @@ def _filled(old: ChartedVisit, new: ChartedVisit) -> ChartedVisit:
 
 
 def _in_time(report: Report) -> tuple[object, ...]:
-    fields = [one or "" for one in astuple(report.visit)]
-    return report.at, report.reported_at or report.at, _ORDER[report.movement], fields
+    return report.at, report.reported_at or report.at, _ORDER[report.movement], _in_any_order(report.visit)
+
+
+@lru_cache(maxsize=4096)
+def _in_any_order(visit: ChartedVisit) -> tuple[str, ...]:
+    return tuple(one or "" for one in astuple(visit))
