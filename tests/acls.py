@@ -13,6 +13,7 @@ PAGE = Path(__file__).parents[1] / "docs" / "security.md"
 RESOURCES = {
     "Topic": (ResourceType.TOPIC, ACLResourcePatternType.LITERAL),
     "Group": (ResourceType.GROUP, ACLResourcePatternType.LITERAL),
+    "Group prefix": (ResourceType.GROUP, ACLResourcePatternType.PREFIXED),
     "Transactional id prefix": (ResourceType.TRANSACTIONAL_ID, ACLResourcePatternType.PREFIXED),
 }
 OPERATIONS = {operation.name.title().replace("_", ""): operation for operation in ACLOperation}
@@ -43,6 +44,7 @@ def grant(pipeline, rights=RIGHTS):
     """Grants them on the pipeline's own topics and group, in place of the default names."""
     fields = [field for field in Settings.model_fields if field.endswith(("_topic", "_topics", "_group"))]
     names = {Settings.model_fields[field].default: getattr(pipeline.settings, field) for field in fields}
+    names["cdrisk.deliver."] = f"{pipeline.settings.kafka_group}.deliver."
     acls = []
     for right in rights:
         kind, matching = RESOURCES[right.resource]

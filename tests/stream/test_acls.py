@@ -8,6 +8,9 @@ import pytest
 from cdrisk.models.registry import Registry
 from tests import acls
 from tests.feeds import yesterday
+from tests.gateway.support import message, stored
+from tests.mllp import Sender
+from tests.receivers import MllpReceiver, WebhookReceiver
 from tests.services import Pipeline, Process
 from tests.support import event, json_lines, wait_for, write_events
 from tests.toy_models import WBC, publish_toy
@@ -35,7 +38,7 @@ def site(cluster, tmp_path_factory):
     """Topics that were created, published to and scored, each by its role."""
     folder = tmp_path_factory.mktemp("site")
     registry = Registry(folder / "registry")
-    publish_toy(registry, "toy", [WBC], [0.02])
+    publish_toy(registry, "toy", [WBC], [0.03])
     publish_toy(registry, "toy", [WBC], [0.04], promote=False)
     with closing(Pipeline(cluster.bootstrap, folder, partitions=None, registry=registry.root)) as pipeline:
         acls.grant(pipeline)
@@ -51,8 +54,24 @@ def site(cluster, tmp_path_factory):
         yield site
 
 
-def test_creating_the_topics_again_finds_them_all(site):
-    assert site.run("topic-creator", "topics", "create").stdout.count("exists") == 6
+def test_creating_the_topics_again_finds_all_eight_and_lengthens_a_short_retention(site):
+    site.pipeline.configure("observations", {"retention.ms": str(90 * 86_400_000)})
+    states = site.run("topic-creator", "topics", "create").stdout
+    assert (states.count("exists"), states.count("now kept for 130 days")) == (7, 1)
+
+
+def test_delivering_alerts_and_risks_and_resending_one_that_was_set_aside(site):
+    settings = site.settings("deliverer")
+    with MllpReceiver(lambda _: "AE") as ehr, WebhookReceiver() as webhook:
+        with (
+            site.pipeline.deliverer(ehr, **settings) as alerts,
+            site.pipeline.deliverer(webhook, "--risks", **settings),
+        ):
+            wait_for(lambda: webhook.accepted and alerts.logged("set aside"), 120)
+            wait_for(lambda: alerts.is_ready() and alerts.metric("cdrisk_delivery_lag") == 0)
+        ehr.answer = lambda _: "AA"
+        site.run("deliverer", "deliver", "resend", "--to", ehr.url)
+    assert {one.patient for one in ehr.accepted} == {one.patient for one in webhook.accepted} == {"ADA"}
 
 
 @pytest.mark.parametrize(("role", "options"), [("risk-reader", []), ("shadow-reader", ["--shadow"])])
@@ -95,9 +114,21 @@ def test_resuming_makes_a_worker_replay_and_read_again(site):
     assert len(site.work()) > before
 
 
+def test_the_gateway(site):
+    with site.pipeline.gateway(**site.settings("gateway")) as gateway, Sender(gateway.ready().port) as sender:
+        assert sender.send(message()).code == "AA"
+    assert message() in stored(site.pipeline)
+
+
 @pytest.mark.parametrize(
     ("role", "command"),
-    [("publisher", "tail --no-follow"), ("risk-reader", "dead-letters list"), ("worker", "tail --no-follow")],
+    [
+        ("publisher", "tail --no-follow"),
+        ("risk-reader", "dead-letters list"),
+        ("worker", "tail --no-follow"),
+        ("gateway", "codes --passed-over"),
+        ("deliverer", "codes --passed-over"),
+    ],
 )
 def test_a_role_cannot_read_what_is_not_its_own(site, role, command):
     refused = site.run(role, *command.split(), check=False)
