@@ -14,6 +14,6 @@ COPY --from=build /opt/cdrisk /opt/cdrisk
 ENV PATH=/opt/cdrisk/bin:$PATH
 # A number, so that Kubernetes can tell that it is not root.
 USER 10001
-EXPOSE 8000 9464
+EXPOSE 2575 8000 9464
 ENTRYPOINT ["cdrisk"]
 CMD ["--help"]

@@ -24,12 +24,19 @@ x-cdrisk: &cdrisk
 x-settings: &settings
   CDRISK_CONFIG: /etc/cdrisk/site.toml
   CDRISK_KAFKA_BOOTSTRAP: kafka:19092
+
+x-scoring: &scoring
+  <<: *settings
   CDRISK_REGISTRY: /models/registry
 
 x-patience: &patience
   interval: 15s
   timeout: 15s
   start_period: 2m
+
+x-ready: &ready
+  <<: *patience
+  test: [CMD, python, -c, "import urllib.request as web; web.urlopen('http://127.0.0.1:9464/readyz')"]
 
 services:
   kafka:
@@ -52,7 +59,7 @@ services:
       KAFKA_TRANSACTION_STATE_LOG_MIN_ISR: 1
       # With no second copy, a write must be on the disk before it is acknowledged.
       KAFKA_LOG_FLUSH_INTERVAL_MESSAGES: 1
-      # Offsets and lab results last 90 days, as the charts do, and not 7.
+      # Offsets and lab results last 90 days, and not 7.
       KAFKA_OFFSETS_RETENTION_MINUTES: 129600
       KAFKA_LOG_RETENTION_HOURS: 2160
     volumes: ["kafka:/var/lib/kafka/data"]
@@ -67,7 +74,7 @@ services:
     restart: "no"
     entrypoint: [cdrisk-setup]
     command: [--partitions, "6"]
-    environment: *settings
+    environment: *scoring
     volumes: ["models:/models"]
     depends_on:
       kafka: { condition: service_healthy }
@@ -76,20 +83,18 @@ services:
     <<: *cdrisk
     command: [stream]
     environment:
-      <<: *settings
+      <<: *scoring
       CDRISK_METRICS_HOST: 0.0.0.0
       CDRISK_AUDIT_FILE: /audit/worker.jsonl
     volumes: ["models:/models", "audit:/audit"]
-    healthcheck:
-      <<: *patience
-      test: [CMD, python, -c, "import urllib.request as web; web.urlopen('http://127.0.0.1:9464/readyz')"]
+    healthcheck: *ready
 
   server:
     <<: *cdrisk
     command: [serve, --board]
     ports: ["127.0.0.1:8000:8000"]
     environment:
-      <<: *settings
+      <<: *scoring
       CDRISK_HOST: 0.0.0.0
       CDRISK_API_KEYS_FILE: /run/secrets/api-keys
       CDRISK_AUDIT_FILE: /audit/server.jsonl
@@ -98,6 +103,36 @@ services:
     healthcheck:
       <<: *patience
       test: [CMD, python, -c, "import urllib.request as web; web.urlopen('http://127.0.0.1:8000/readyz')"]
+
+  # These two start only if COMPOSE_PROFILES names them. Prometheus finds them by their aliases, as the
+  # site's own DNS may well answer for a bare `gateway` while this one is off.
+  gateway:
+    <<: *cdrisk
+    profiles: [gateway]
+    command: [mllp]
+    ports: ["${GATEWAY_ADDRESS:-127.0.0.1}:2575:2575"]
+    environment:
+      <<: *settings
+      CDRISK_METRICS_HOST: 0.0.0.0
+      CDRISK_MLLP_HOST: 0.0.0.0 # It exits until site.toml says who may send.
+    volumes: ["./secrets/gateway:/run/gateway:ro"]
+    networks:
+      default: { aliases: [cdrisk-gateway] }
+    healthcheck: *ready
+
+  deliverer:
+    <<: *cdrisk
+    profiles: [deliverer]
+    command: [deliver]
+    environment:
+      <<: *settings
+      CDRISK_METRICS_HOST: 0.0.0.0
+      CDRISK_DELIVER_TO: ${DELIVER_TO:-} # It exits until this names a receiver.
+      CDRISK_DELIVER_SECRET_FILE: /run/deliverer/webhook-secret
+    volumes: ["./secrets/deliverer:/run/deliverer:ro"]
+    networks:
+      default: { aliases: [cdrisk-deliverer] }
+    healthcheck: *ready
 
   prometheus:
     <<: *confined

@@ -17,7 +17,6 @@ configMapGenerator:
       - CDRISK_KAFKA_PASSWORD_FILE=/run/kafka/password
       - CDRISK_KAFKA_CA_FILE=/run/kafka/ca.crt
       - CDRISK_CONFIG=/etc/cdrisk/site.toml
-      - CDRISK_REGISTRY=/models/registry
   - name: cdrisk-site
     files: [site.toml]
 
@@ -29,7 +28,11 @@ resources:
   - kubernetes/scaling.yaml
   - kubernetes/server.yaml
   - kubernetes/monitors.yaml # Needs the Prometheus Operator.
+  # - kubernetes/gateway.yaml # Needs its secrets, and senders in site.toml.
+  # - kubernetes/deliverer.yaml # Needs its secrets, which name the receiver.
 
 patches:
   - path: kubernetes/every-pod.yaml
     target: { kind: Deployment|Job }
+  - path: kubernetes/scoring-pods.yaml
+    target: { kind: Deployment|Job, name: cdrisk-(setup|worker|server) }

@@ -14,4 +14,6 @@ random() { od -An -N24 -tx1 /dev/urandom | tr -d ' \n'; }
 [ -s grafana-password ] || random > grafana-password
 [ -s prometheus-key ] || random > prometheus-key
 [ -s api-keys ] || printf 'operator:%s\nprometheus:%s\n' "$(random)" "$(cat prometheus-key)" > api-keys
+mkdir -p gateway deliverer
+[ -s deliverer/webhook-secret ] || echo "whsec_$(head -c 32 /dev/urandom | base64)" > deliverer/webhook-secret
 echo "The secrets are in $folder." >&2

@@ -1,4 +1,4 @@
-# Merged into the worker, the server and the setup job.
+# Merged into every pod.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -27,30 +27,12 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
           envFrom:
             - configMapRef: { name: cdrisk-settings }
-          env:
-            - name: CDRISK_KAFKA_USERNAME
-              valueFrom:
-                secretKeyRef: { name: cdrisk-kafka, key: username }
-            - name: POD_NAME
-              valueFrom:
-                fieldRef: { fieldPath: metadata.name }
-            # A file for each pod: on a network volume, appends from several machines can overwrite each other.
-            - name: CDRISK_AUDIT_FILE
-              value: /audit/$(POD_NAME).jsonl
           volumeMounts:
-            - { name: models, mountPath: /models }
-            - { name: audit, mountPath: /audit }
             - { name: site, mountPath: /etc/cdrisk }
             - { name: kafka, mountPath: /run/kafka }
             - { name: scratch, mountPath: /tmp }
       volumes:
-        - name: models
-          persistentVolumeClaim: { claimName: cdrisk-models }
-        - name: audit
-          persistentVolumeClaim: { claimName: cdrisk-audit }
         - name: site
           configMap: { name: cdrisk-site }
-        - name: kafka
-          secret: { secretName: cdrisk-kafka }
         - name: scratch
           emptyDir: { medium: Memory, sizeLimit: 256Mi }

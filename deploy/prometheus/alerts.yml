@@ -1,4 +1,5 @@
-# critical: patients are going without answers now. warning: look today. info: for whoever owns the models.
+# critical: patients are going without answers or pages now. warning: look today.
+# info: for whoever owns the models and the paging policy.
 groups:
   - name: cdrisk-stream
     rules:
@@ -26,15 +27,15 @@ groups:
             A restart is safe, but begins the replay again.
 
       - alert: CdriskProcessDown
-        expr: up{job=~"cdrisk-(worker|server)"} == 0
+        expr: up{job=~"cdrisk-(worker|server|gateway|deliverer.*)"} == 0
         for: 3m
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.job }} at {{ $labels.instance }} cannot be scraped."
           description: |
             If it has exited, read its last log line, and check whether it was killed for memory.
-            If it runs, Prometheus's Targets page has the error. A worker needs metrics_host set beyond loopback,
-            and a server needs Prometheus's key among its API keys.
+            If it runs, Prometheus's Targets page has the error. A server needs Prometheus's key among its API keys,
+            and the others need metrics_host set beyond loopback.
 
       - alert: CdriskLagHigh
         expr: sum by (topic) (max by (topic, partition) (cdrisk_lag)) > 1000
@@ -73,7 +74,8 @@ groups:
           summary: No record has been read for {{ $value | humanizeDuration }}.
           description: |
             Ask whoever runs the lab interface whether it is sending, and to the topics in the setting input_topics.
-            Until it is, a missing alert means nothing. If such a pause is normal for your feed, lengthen this rule.
+            If it sends to the gateway, look for refused connections on the dashboard, as when a certificate expires.
+            Until records come, a missing alert means nothing. If such a pause is normal, lengthen this rule.
 
       - alert: CdriskDeadLetters
         expr: reason:cdrisk_dead_letters:increase1h > 0
@@ -144,6 +146,101 @@ groups:
           description: |
             401 or 403: a caller has an old key or the wrong host name, or somebody is trying to get in.
             413: the caller must send less at a time. 429: add servers, or raise max_concurrent_requests.
+
+  # A site may run no gateway and no deliverer, so each is missed only if it was a target in the last week.
+  - name: cdrisk-gateway
+    rules:
+      - alert: CdriskNoGateway
+        expr: count by (job) (last_over_time(up{job="cdrisk-gateway"}[7d])) unless on (job) up == 1
+        for: 3m
+        labels: { severity: critical }
+        annotations:
+          summary: No gateway runs, so nothing that is sent over MLLP arrives.
+          description: |
+            Tell the wards that a missing alert means nothing for now, and check that the senders keep their queues.
+            Read the gateway's last log line: it does not start without mllp_ca_file or mllp_allowed_senders,
+            or without its topic. If you removed it on purpose, silence this alert for a week.
+
+      - alert: CdriskGatewayNotReady
+        expr: cdrisk_mllp_ready == 0
+        for: 3m
+        labels: { severity: critical }
+        annotations:
+          summary: Gateway {{ $labels.instance }} cannot reach Kafka, so its senders get AR or CE.
+          description: |
+            Its "waiting for Kafka" log lines say why. It recovers by itself, and a restart loses the messages of
+            senders that ask for no ACK. Afterwards, check that each sender has sent its queue again.
+
+      - alert: CdriskFramesDropped
+        expr: job:cdrisk_mllp_dropped:increase1h > 0
+        labels: { severity: warning }
+        annotations:
+          summary: About {{ $value | printf "%.0f" }} frames were neither stored nor answered in the last hour.
+          description: |
+            The gateway's "dropped a frame without an answer" log lines give the sender, the time and the cause.
+            A sender that waits for ACKs sends the message again by itself. Ask any other to do so, and to use ACKs.
+
+      - alert: CdriskMessagesRejected
+        expr: code:cdrisk_mllp_messages:increase1h{code=~"AE|CR"} > 0
+        labels: { severity: warning }
+        annotations:
+          summary: About {{ $value | printf "%.0f" }} messages got {{ $labels.code }} from the gateway in the last hour.
+          description: |
+            They were not stored and are no dead letters, so only their sender has them, in its error queue.
+            The gateway's "rejected a message" log lines give the sender and the cause. Have them fixed and sent again.
+
+  # The deliverers of a second receiver have a job of their own, such as cdrisk-deliverer-pager.
+  - name: cdrisk-delivery
+    rules:
+      - alert: CdriskNoDeliverer
+        expr: count by (job) (last_over_time(up{job=~"cdrisk-deliverer.*"}[7d])) unless on (job) up == 1
+        for: 3m
+        labels: { severity: critical }
+        annotations:
+          summary: No {{ $labels.job }} runs, so its receiver gets no pages.
+          description: |
+            Tell the wards to watch the board. The messages wait in Kafka. A deliverer that exits says why and what
+            to run, such as `cdrisk deliver moved` or `cdrisk deliver resume`: see docs/delivery.md first.
+            If you removed it on purpose, silence this alert for a week.
+
+      - alert: CdriskDelivererNotReady
+        expr: cdrisk_delivery_ready == 0
+        for: 3m
+        labels: { severity: critical }
+        annotations:
+          summary: Deliverer {{ $labels.instance }} runs, but cannot deliver.
+          description: |
+            Tell the wards to watch the board. In its log, "will try again" points to the receiver, its certificate
+            or the webhook's secret, and "waiting for Kafka" to the broker. It catches up by itself afterwards.
+
+      - alert: CdriskDeliveryLate
+        expr: max by (job) (cdrisk_delivery_oldest_seconds) > 60
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: A message of {{ $labels.job }} has waited {{ $value | humanizeDuration }} for its receiver.
+          description: |
+            It may be a page, so tell the wards to watch the board. The "will try again" log lines give the answer:
+            for AR or CE, ask whoever runs the receiver why. With no such line the receiver is slow: add deliverers.
+
+      - alert: CdriskMessagesSetAside
+        expr: job:cdrisk_delivery_set_aside:increase1h > 0
+        labels: { severity: critical }
+        annotations:
+          summary: About {{ $value | printf "%.0f" }} messages of {{ $labels.job }} were set aside in the last hour.
+          description: |
+            Run `cdrisk deliver list --details` with the deliverer's settings, and phone the ward about each page.
+            Fix what the receiver objects to, and run `cdrisk deliver resend`, or else `cdrisk deliver dismiss`.
+            This alert ends an hour after the last one, whether or not they were sent again.
+
+      - alert: CdriskPagesSilenced
+        expr: reason:cdrisk_quiet_alerts:increase1d{reason="silent"} > 0
+        labels: { severity: info }
+        annotations:
+          summary: Silent mode held back about {{ $value | printf "%.0f" }} pages in the last day.
+          description: |
+            In a pilot that is meant, and `cdrisk tail --alerts` shows who would have been paged.
+            If the wards expect pages, take silent out of the settings and restart every worker and server.
 
   - name: cdrisk-models
     rules:

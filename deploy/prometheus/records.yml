@@ -5,24 +5,56 @@ groups:
         expr: count by (stage) (cdrisk_inputs_total{outcome="used"} and on (job, instance) cdrisk_worker_ready == 1)
 
       # increase() misses what was counted before a series was first scraped, such as a new worker's backlog.
-      # In these three, one event matters, so a series that is younger than the window counts in full.
+      # In these, one event matters, so a series that is younger than the window counts in full,
+      # even once it has ended.
       - record: reason:cdrisk_dead_letters:increase1h
         expr: |
           sum by (reason) (
-            (cdrisk_refusals_total{stage!="http"} unless last_over_time(cdrisk_refusals_total[1d] offset 1h))
+            (max_over_time(cdrisk_refusals_total{stage!="http"}[1h])
+              unless last_over_time(cdrisk_refusals_total[1d] offset 1h))
             or increase(cdrisk_refusals_total{stage!="http"}[1h])
           )
       - record: model:cdrisk_model_errors:increase1h
         expr: |
           sum by (model) (
-            (cdrisk_model_errors_total unless last_over_time(cdrisk_model_errors_total[1d] offset 1h))
+            (max_over_time(cdrisk_model_errors_total[1h])
+              unless last_over_time(cdrisk_model_errors_total[1d] offset 1h))
             or increase(cdrisk_model_errors_total[1h])
           )
       - record: route_code:cdrisk_http_requests:increase15m
         expr: |
           sum by (route, code) (
-            (cdrisk_http_requests_total unless last_over_time(cdrisk_http_requests_total[1d] offset 15m))
+            (max_over_time(cdrisk_http_requests_total[15m])
+              unless last_over_time(cdrisk_http_requests_total[1d] offset 15m))
             or increase(cdrisk_http_requests_total[15m])
+          )
+      - record: code:cdrisk_mllp_messages:increase1h
+        expr: |
+          sum by (code) (
+            (max_over_time(cdrisk_mllp_messages_total[1h])
+              unless last_over_time(cdrisk_mllp_messages_total[1d] offset 1h))
+            or increase(cdrisk_mllp_messages_total[1h])
+          )
+      - record: job:cdrisk_mllp_dropped:increase1h
+        expr: |
+          sum by (job) (
+            (max_over_time(cdrisk_mllp_dropped_total[1h])
+              unless last_over_time(cdrisk_mllp_dropped_total[1d] offset 1h))
+            or increase(cdrisk_mllp_dropped_total[1h])
+          )
+      - record: job:cdrisk_delivery_set_aside:increase1h
+        expr: |
+          sum by (job) (
+            (max_over_time(cdrisk_delivery_set_aside_total[1h])
+              unless last_over_time(cdrisk_delivery_set_aside_total[1d] offset 1h))
+            or increase(cdrisk_delivery_set_aside_total[1h])
+          )
+      - record: reason:cdrisk_quiet_alerts:increase1d
+        expr: |
+          sum by (reason) (
+            (max_over_time(cdrisk_quiet_alerts_total[1d])
+              unless last_over_time(cdrisk_quiet_alerts_total[1d] offset 1d))
+            or increase(cdrisk_quiet_alerts_total[1d])
           )
 
   # A hospital sees few cases a day, so these look far back. They keep the stream apart from HTTP, by `job`,

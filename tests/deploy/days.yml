@@ -1,7 +1,7 @@
 # As minutes.yml, for the rules that look back over days.
 rule_files: [../../deploy/prometheus/records.yml, ../../deploy/prometheus/alerts.yml]
 evaluation_interval: 1h
-group_eval_order: [cdrisk-recent, cdrisk-trends, cdrisk-stream, cdrisk-server, cdrisk-models]
+group_eval_order: [cdrisk-recent, cdrisk-trends, cdrisk-stream, cdrisk-server, cdrisk-gateway, cdrisk-delivery, cdrisk-models]
 
 tests:
   - name: abstentions that rise or are nearly all alert, and those that are usual or few do not
@@ -75,3 +75,24 @@ tests:
       - expr: count by (model) (ALERTS{alertstate="firing", alertname="CdriskDrift"})
         eval_time: 12h
         exp_samples: [{ labels: '{model="shifted"}', value: 1 }]
+
+  - name: a page that silent mode held back is told of for a day, and one that the policy held back is not
+    interval: 1h
+    input_series:
+      - { series: 'cdrisk_quiet_alerts_total{reason="silent"}', values: 0x29 1x30 }
+      - { series: 'cdrisk_quiet_alerts_total{reason="dialysis"}', values: 0+1x60 }
+    promql_expr_test:
+      - { expr: &silenced 'count(ALERTS{alertstate="firing", alertname="CdriskPagesSilenced"})', eval_time: 29h }
+      - { expr: *silenced, eval_time: 50h, exp_samples: [{ labels: "{}", value: 1 }] }
+      - { expr: *silenced, eval_time: 56h }
+
+  - name: a gateway and a deliverer that are gone are missed for a week
+    interval: 1h
+    input_series:
+      - { series: 'up{job="cdrisk-gateway"}', values: 1 stale }
+      - { series: 'up{job="cdrisk-deliverer"}', values: 1 stale }
+    promql_expr_test:
+      - expr: &gone count(ALERTS{alertstate="firing", alertname=~"CdriskNo(Gateway|Deliverer)"})
+        eval_time: 167h
+        exp_samples: [{ labels: "{}", value: 2 }]
+      - { expr: *gone, eval_time: 169h }

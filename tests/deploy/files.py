@@ -21,14 +21,28 @@ def output_of(*command, **options):
 
 def fresh_copy(folder):
     """deploy/ as a new user has it, after making the secrets."""
-    copy = shutil.copytree(DEPLOY, folder / "deploy", ignore=shutil.ignore_patterns("secrets"))
+    copy = shutil.copytree(DEPLOY, folder / "deploy", ignore=shutil.ignore_patterns("secrets", ".env"))
     output_of(copy / "make-secrets.sh")
     return copy
+
+
+def switch_on(deploy, **variables):
+    """Adds the gateway and the deliverer to both deployments, as docs/deploy.md tells."""
+    variables = {"COMPOSE_PROFILES": "gateway,deliverer"} | variables
+    (deploy / ".env").write_text("".join(f"{name}={value}\n" for name, value in variables.items()))
+    file = deploy / "kustomization.yaml"
+    file.write_text(file.read_text().replace("# - kubernetes/", "- kubernetes/"))
+    return deploy
 
 
 def compose_services(deploy):
     config = output_of(program("docker-compose"), "-f", deploy / "compose.yaml", "config", "--format", "json")
     return json.loads(config)["services"]
+
+
+def kubernetes_objects(deploy):
+    built = yaml.safe_load_all(output_of(program("kustomize"), "build", deploy))
+    return {(one["kind"], one["metadata"]["name"]): one for one in built}
 
 
 def rules(name):

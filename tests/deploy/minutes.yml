@@ -1,7 +1,7 @@
 # For `promtool test rules`. Each case lists every series of its alerts that fires, so a healthy neighbour must not.
 rule_files: [../../deploy/prometheus/records.yml, ../../deploy/prometheus/alerts.yml]
 evaluation_interval: 1m
-group_eval_order: [cdrisk-recent, cdrisk-trends, cdrisk-stream, cdrisk-server, cdrisk-models]
+group_eval_order: [cdrisk-recent, cdrisk-trends, cdrisk-stream, cdrisk-server, cdrisk-gateway, cdrisk-delivery, cdrisk-models]
 
 tests:
   - name: the only scoring worker stops being ready, while one that only takes in goes on
@@ -94,7 +94,7 @@ tests:
     interval: 1m
     input_series:
       - { series: 'cdrisk_refusals_total{stage="intake", reason="bad_time"}', values: 0x64 1x80 }
-      - { series: 'cdrisk_refusals_total{stage="intake", reason="no_patient"}', values: _x65 1x80 }
+      - { series: 'cdrisk_refusals_total{stage="intake", reason="no_patient"}', values: _x65 1 stale }
       - { series: 'cdrisk_refusals_total{stage="intake", reason="empty"}', values: 0x145 }
       - { series: 'cdrisk_refusals_total{stage="http", reason="not_json"}', values: 0+1x145 }
       - { series: 'cdrisk_model_errors_total{model="old"}', values: 0x64 1x80 }
@@ -161,3 +161,74 @@ tests:
           - { labels: '{alertname="CdriskPromotionRefused", model="split"}', value: 1 }
           - { labels: '{alertname="CdriskVersionsDisagree", model="split"}', value: 1 }
           - { labels: '{alertname="CdriskVersionsDisagree", model="lone"}', value: 1 }
+
+  - name: one of two gateways is down, one receiver's deliverer is down, and another's is gone
+    interval: 1m
+    input_series:
+      - { series: 'up{job="cdrisk-gateway", instance="a"}', values: 1 0x10 }
+      - { series: 'up{job="cdrisk-gateway", instance="b"}', values: 1x5 stale }
+      - { series: 'up{job="cdrisk-deliverer", instance="c"}', values: 1x5 0x5 }
+      - { series: 'up{job="cdrisk-deliverer-pager", instance="d"}', values: 1 stale }
+    promql_expr_test:
+      - expr: &missing count by (alertname, job) (ALERTS{alertstate="firing", job=~".*(gateway|deliverer).*"})
+        eval_time: 5m
+        exp_samples:
+          - { labels: '{alertname="CdriskProcessDown", job="cdrisk-gateway"}', value: 1 }
+          - { labels: '{alertname="CdriskNoDeliverer", job="cdrisk-deliverer-pager"}', value: 1 }
+      - expr: *missing
+        eval_time: 10m
+        exp_samples:
+          - { labels: '{alertname="CdriskProcessDown", job="cdrisk-gateway"}', value: 1 }
+          - { labels: '{alertname="CdriskProcessDown", job="cdrisk-deliverer"}', value: 1 }
+          - { labels: '{alertname="CdriskNoGateway", job="cdrisk-gateway"}', value: 1 }
+          - { labels: '{alertname="CdriskNoDeliverer", job="cdrisk-deliverer"}', value: 1 }
+          - { labels: '{alertname="CdriskNoDeliverer", job="cdrisk-deliverer-pager"}', value: 1 }
+
+  - name: a gateway and a deliverer stay unready, and their neighbours recover
+    interval: 1m
+    input_series:
+      - { series: 'cdrisk_mllp_ready{instance="a"}', values: 1 0x5 }
+      - { series: 'cdrisk_mllp_ready{instance="b"}', values: 1x3 0 0 1 }
+      - { series: 'cdrisk_delivery_ready{instance="c"}', values: 1 0x5 }
+      - { series: 'cdrisk_delivery_ready{instance="d"}', values: 1x3 0 0 1 }
+    promql_expr_test:
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing", alertname=~".*NotReady"})
+        eval_time: 5m
+        exp_samples:
+          - { labels: '{alertname="CdriskGatewayNotReady", instance="a"}', value: 1 }
+          - { labels: '{alertname="CdriskDelivererNotReady", instance="c"}', value: 1 }
+
+  - name: one frame that is dropped or rejected, or one message set aside, alerts for an hour, and AR or CE does not
+    interval: 1m
+    input_series:
+      - { series: 'cdrisk_mllp_dropped_total{job="gateway"}', values: 0x64 1x80 }
+      - { series: 'cdrisk_mllp_messages_total{code="AE"}', values: 0x64 1x80 }
+      - { series: 'cdrisk_mllp_messages_total{code="CR"}', values: _x65 1 stale }
+      - { series: 'cdrisk_mllp_messages_total{code="AA"}', values: 0+9x145 }
+      - { series: 'cdrisk_mllp_messages_total{code="AR"}', values: 0+1x145 }
+      - { series: 'cdrisk_mllp_messages_total{code="CE"}', values: 0+1x145 }
+      - { series: 'cdrisk_delivery_set_aside_total{job="old"}', values: 0x64 1x80 }
+      - { series: 'cdrisk_delivery_set_aside_total{job="new"}', values: _x65 1x80 }
+      - { series: 'cdrisk_delivery_set_aside_total{job="sound"}', values: 0x145 }
+    promql_expr_test:
+      - expr: &lost count by (alertname, job, code) (ALERTS{alertstate="firing", alertname=~"Cdrisk(Frames|Messages).*"})
+        eval_time: 66m
+        exp_samples:
+          - { labels: '{alertname="CdriskFramesDropped", job="gateway"}', value: 1 }
+          - { labels: '{alertname="CdriskMessagesRejected", code="AE"}', value: 1 }
+          - { labels: '{alertname="CdriskMessagesRejected", code="CR"}', value: 1 }
+          - { labels: '{alertname="CdriskMessagesSetAside", job="old"}', value: 1 }
+          - { labels: '{alertname="CdriskMessagesSetAside", job="new"}', value: 1 }
+      - { expr: *lost, eval_time: 130m }
+
+  - name: a message waits on one of a receiver's two deliverers, while another receiver is busy and a third catches up
+    interval: 1m
+    input_series:
+      - { series: 'cdrisk_delivery_oldest_seconds{job="stuck", instance="a"}', values: 1+60x3 }
+      - { series: 'cdrisk_delivery_oldest_seconds{job="stuck", instance="b"}', values: 0x3 }
+      - { series: 'cdrisk_delivery_oldest_seconds{job="busy"}', values: 50x3 }
+      - { series: 'cdrisk_delivery_oldest_seconds{job="new"}', values: _ _ 600 0 }
+    promql_expr_test:
+      - expr: count by (job) (ALERTS{alertstate="firing", alertname="CdriskDeliveryLate"})
+        eval_time: 2m
+        exp_samples: [{ labels: '{job="stuck"}', value: 1 }]

@@ -13,7 +13,7 @@ from pathlib import Path
 import httpx
 import yaml
 
-from tests.deploy.files import DEPLOY, ROOT, compose_services, fresh_copy, output_of
+from tests.deploy.files import DEPLOY, ROOT, compose_services, fresh_copy, output_of, switch_on
 from tests.services import Process, environment
 from tests.support import program, wait_for
 from tools.kafka.broker import free_port
@@ -38,22 +38,23 @@ def build_image(root):
 
 
 class Stack:
-    def __init__(self, root, exits, bus_settings):
+    def __init__(self, root, exits, bus_settings, receiver):
         self.root, self._exits, self._bus_settings = root, exits, bus_settings
-        self.deploy = fresh_copy(root)
+        self.deploy = switch_on(fresh_copy(root), DELIVER_TO=receiver.url)
         self.services = compose_services(self.deploy)
         self.programs = build_image(root)
         for folder in ("models", "audit", "etc/cdrisk"):
             (root / folder).mkdir(parents=True)
         shutil.copy(self.deploy / "site.toml", root / "etc/cdrisk")
         shutil.copytree(self.deploy / "secrets", root / "run/secrets")
+        shutil.copytree(self.deploy / "secrets/deliverer", root / "run/deliverer")
         self.keys = dict(line.split(":") for line in (root / "run/secrets/api-keys").read_text().split())
 
     def settings(self, service):
         written = self.services[service]["environment"]
         moved = {name: f"{self.root}{value}" if value[0] == "/" else value for name, value in written.items()}
         settings = {name.removeprefix("CDRISK_").lower(): value for name, value in moved.items()}
-        return settings | self._bus_settings | {"host": "127.0.0.1", "metrics_host": "127.0.0.1"}
+        return settings | self._bus_settings | dict.fromkeys(("host", "metrics_host", "mllp_host"), "127.0.0.1")
 
     def run(self, service, *command):
         """As `docker compose exec`."""

@@ -2,6 +2,7 @@
 
 import re
 import stat
+from base64 import b64decode
 from importlib.metadata import version
 
 import kubernetes_validate
@@ -10,23 +11,28 @@ import yaml
 
 from cdrisk.api.auth import is_loopback
 from cdrisk.contracts.settings import Settings, load_settings
-from tests.deploy.files import DEPLOY, compose_services, fresh_copy, output_of
-from tests.support import program
+from cdrisk.delivery.sender import Sender
+from tests.deploy.files import DEPLOY, compose_services, fresh_copy, kubernetes_objects, output_of, switch_on
 
 DEFAULTS = {name: field.default for name, field in Settings.model_fields.items()}
 VARIABLES = {f"CDRISK_{name.upper()}" for name in DEFAULTS} | {"CDRISK_CONFIG"}
-WORKLOADS = {"setup": "Job", "worker": "Deployment", "server": "Deployment"}
+OPTIONAL = ("gateway", "deliverer")
+WORKLOADS = {"setup": "Job"} | dict.fromkeys(("worker", "server", *OPTIONAL), "Deployment")
 
 
 @pytest.fixture(scope="module")
-def services(tmp_path_factory):
-    return compose_services(fresh_copy(tmp_path_factory.mktemp("compose")))
+def deploy(tmp_path_factory):
+    return switch_on(fresh_copy(tmp_path_factory.mktemp("manifests")))
 
 
 @pytest.fixture(scope="module")
-def objects():
-    built = yaml.safe_load_all(output_of(program("kustomize"), "build", DEPLOY))
-    return {(one["kind"], one["metadata"]["name"]): one for one in built}
+def services(deploy):
+    return compose_services(deploy)
+
+
+@pytest.fixture(scope="module")
+def objects(deploy):
+    return kubernetes_objects(deploy)
 
 
 def pod_of(objects, name):
@@ -46,21 +52,62 @@ def check_variables(variables, mounts):
 
 def test_secrets_are_random_private_and_never_replaced(tmp_path):
     def secrets(deploy):
-        return {file.name: file.read_text() for file in (deploy / "secrets").iterdir()}
+        return {file.name: file.read_text() for file in (deploy / "secrets").rglob("*") if file.is_file()}
 
     ours, theirs = fresh_copy(tmp_path / "ours"), fresh_copy(tmp_path / "theirs")
     first = secrets(ours)
     output_of(ours / "make-secrets.sh")
     assert secrets(ours) == first
-    assert set(first) == set(yaml.safe_load((DEPLOY / "compose.yaml").read_text())["secrets"])
+    assert set(first) == {*yaml.safe_load((DEPLOY / "compose.yaml").read_text())["secrets"], "webhook-secret"}
     assert not first.items() & secrets(theirs).items()
     assert stat.S_IMODE((ours / "secrets").stat().st_mode) == 0o700
 
 
-def test_the_examples_in_the_site_file_are_valid_settings(tmp_path):
+def test_the_deliverer_takes_the_webhook_secret_that_was_made(deploy):
+    secret = deploy / "secrets/deliverer/webhook-secret"
+    Sender(Settings(deliver_to="https://pager.invalid", deliver_secret_file=secret)).close()
+    assert len(b64decode(secret.read_text().removeprefix("whsec_"))) == 32
+
+
+def test_the_examples_in_the_site_file_are_valid_settings_whose_files_are_mounted(tmp_path, services, objects):
     file = tmp_path / "site.toml"
     file.write_text(re.sub(r"(?m)^# (?=\[|\S+ = )", "", (DEPLOY / "site.toml").read_text()))
-    assert load_settings(file).codes
+    settings = load_settings(file)
+    assert settings.codes
+    for name, prefix in zip(OPTIONAL, ("mllp", "deliver"), strict=True):
+        [folder] = {str(getattr(settings, f"{prefix}_{kind}_file").parent) for kind in ("cert", "key", "ca")}
+        assert [mount["target"] for mount in services[name]["volumes"]] == [folder]
+        assert folder in {mount["mountPath"] for mount in pod_of(objects, name)[1]["volumeMounts"]}
+
+
+def test_the_gateway_and_the_deliverer_are_off_until_a_site_switches_them_on(tmp_path, services, objects):
+    untouched = fresh_copy(tmp_path)
+    assert set(services) - set(compose_services(untouched)) == set(OPTIONAL)
+    assert not {kind for kind, name in kubernetes_objects(untouched) if name.endswith(OPTIONAL)} - {"PodMonitor"}
+    assert services["deliverer"]["environment"]["CDRISK_DELIVER_TO"] == ""
+    assert load_settings(untouched / "site.toml") == Settings()
+
+
+def test_senders_reach_a_gateway_that_is_not_ready_and_only_from_inside_the_cluster(services, objects):
+    _, container, variables = pod_of(objects, "gateway")
+    for given in (variables, services["gateway"]["environment"]):
+        assert not is_loopback(given["CDRISK_MLLP_HOST"])
+    service = objects["Service", "cdrisk-gateway"]["spec"]
+    assert service["publishNotReadyAddresses"] is True
+    assert "type" not in service
+    assert service["selector"] == objects["Deployment", "cdrisk-gateway"]["spec"]["template"]["metadata"]["labels"]
+    [port], [published] = service["ports"], services["gateway"]["ports"]
+    assert {"name": port["targetPort"], "containerPort": DEFAULTS["mllp_port"]} in container["ports"]
+    assert published["target"] == DEFAULTS["mllp_port"]
+
+
+@pytest.mark.parametrize("name", OPTIONAL)
+def test_a_pod_that_talks_to_other_systems_has_only_its_own_secrets_and_no_shared_volume(objects, name):
+    pod, _, _ = pod_of(objects, name)
+    assert not any("persistentVolumeClaim" in volume for volume in pod["volumes"])
+    secrets = {volume["secret"]["secretName"] for volume in pod["volumes"] if "secret" in volume}
+    assert secrets == {f"cdrisk-{name}", f"cdrisk-{name}-kafka"}
+    assert "cdrisk-kafka" not in str(pod)
 
 
 def test_compose_publishes_on_loopback_alone(services):
@@ -77,7 +124,8 @@ def test_compose_gives_real_settings_and_mounts_their_files(services, name):
 
 
 @pytest.mark.parametrize(
-    ("name", "host", "port"), [("worker", "METRICS_HOST", "metrics_port"), ("server", "HOST", "port")]
+    ("name", "host", "port"),
+    [("server", "HOST", "port"), *((name, "METRICS_HOST", "metrics_port") for name in ("worker", *OPTIONAL))],
 )
 def test_probes_and_scrapes_go_to_where_cdrisk_listens(services, objects, name, host, port):
     _, container, variables = pod_of(objects, name)
@@ -85,9 +133,12 @@ def test_probes_and_scrapes_go_to_where_cdrisk_listens(services, objects, name, 
         assert not is_loopback(given[f"CDRISK_{host}"])
     assert f":{DEFAULTS[port]}/readyz" in services[name]["healthcheck"]["test"][-1]
     jobs = yaml.safe_load((DEPLOY / "prometheus/prometheus.yml").read_text())["scrape_configs"]
-    assert any(job["job_name"] == f"cdrisk-{name}" and str(DEFAULTS[port]) in str(job) for job in jobs)
+    [job] = [job for job in jobs if job["job_name"] == f"cdrisk-{name}"]
+    assert str(DEFAULTS[port]) in str(job)
+    for lookup in job.get("dns_sd_configs", []):
+        assert lookup["names"] == (services[name]["networks"]["default"] or {}).get("aliases", [name])
 
-    [opened] = container["ports"]
+    opened = container["ports"][0]
     assert opened["containerPort"] == DEFAULTS[port]
     scheme = {"scheme": "HTTPS"} if "CDRISK_TLS_CERT_FILE" in variables else {}
     for probe, path in {"startup": "/healthz", "liveness": "/healthz", "readiness": "/readyz"}.items():
@@ -98,7 +149,7 @@ def test_probes_and_scrapes_go_to_where_cdrisk_listens(services, objects, name, 
 def test_built_in_kinds_fit_the_schemas_of_kubernetes(objects):
     custom = ("keda.sh/", "monitoring.coreos.com/")
     built_in = [one for one in objects.values() if not one["apiVersion"].startswith(custom)]
-    assert len(built_in) == len(objects) - 4
+    assert len(built_in) == len(objects) - 6
     for one in built_in:
         kubernetes_validate.validate(one, "1.31", strict=True)
 
@@ -112,6 +163,7 @@ def test_each_pod_is_confined_and_runs_the_command_that_compose_does(services, o
     assert container["image"].endswith(f"/{services[name]['image']}")
     assert f"\nUSER {pod['securityContext']['runAsUser']}\n" in (DEPLOY / "Dockerfile").read_text()
     assert pod["securityContext"]["runAsNonRoot"] and container["securityContext"]["readOnlyRootFilesystem"]
+    assert variables.keys() >= {"CDRISK_KAFKA_USERNAME", *services[name]["environment"]}
     assert pod["enableServiceLinks"] is False
     assert container["resources"]["limits"]["memory"]
     pause = int(container["lifecycle"]["preStop"]["exec"]["command"][-1]) if "lifecycle" in container else 0
