@@ -59,9 +59,9 @@ services:
       KAFKA_TRANSACTION_STATE_LOG_MIN_ISR: 1
       # With no second copy, a write must be on the disk before it is acknowledged.
       KAFKA_LOG_FLUSH_INTERVAL_MESSAGES: 1
-      # Offsets and lab results last 90 days, and not 7.
+      # Offsets last 90 days and lab results 130, as a rebuild reads 120. Kafka would keep both for 7.
       KAFKA_OFFSETS_RETENTION_MINUTES: 129600
-      KAFKA_LOG_RETENTION_HOURS: 2160
+      KAFKA_LOG_RETENTION_HOURS: 3120
     volumes: ["kafka:/var/lib/kafka/data"]
     stop_grace_period: 1m
     healthcheck:

@@ -1,5 +1,6 @@
 """The alert policy, through replays. tests/stream/test_alerts.py runs the same stories on Kafka."""
 
+import random
 from pathlib import Path
 
 import pytest
@@ -8,13 +9,14 @@ from hypothesis import strategies as st
 from msgspec import json
 
 import cdrisk
+from cdrisk.cli.demo.spectra import made_up_spectrum
 from cdrisk.clinical.alerts.states import paged_states
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.observations import ChartUpdate, Identity, LedgerEntry
 from cdrisk.engine.follow import Follower
 from cdrisk.models.registry import Registry
 from tests.conftest import data_folder
-from tests.feeds import fold_all, serving
+from tests.feeds import fold_all, made_up_profile, serving
 from tests.hospital import STORIES, Patient, story
 from tests.support import as_json, decode_bytes, event, json_lines, run_cdrisk
 
@@ -105,6 +107,72 @@ def test_a_count_that_was_unknown_at_the_page_escalates_from_its_first_value(p):
     assert story(alerts_of(messages)) == ["raised!", "updated", "updated", "escalated!"]
 
 
+def test_a_count_that_is_first_drawn_after_the_page_escalates_from_its_limit(p):
+    def told(hour, wbc):
+        return story(alerts_of([p.stool(0), p.bloods(1, creatinine=1.6), p.bloods(hour, wbc, reported=4, order="b")]))[
+            1:
+        ]
+
+    assert (told(3, 48), told(3, 22), told(1, 48)) == (["escalated!"], ["updated"], ["updated"])
+
+
+def test_the_summary_says_what_is_uncertain(p):
+    held = alerts_of([p.stool(0), p.bloods(1, 18, 1), p.correction(1, 5, "8..2")])[-1]
+    assert "Uncertain: the WBC of 18 ×10⁹/L on" in held["summary"]
+
+
+@pytest.mark.parametrize("batch", [1, 512])
+@pytest.mark.parametrize("has_died", [False, True])
+def test_a_chart_with_a_profile_and_spectra_moves_as_one(monkeypatch, batch, has_died):
+    monkeypatch.setattr("cdrisk.engine.replay.BATCH", batch)
+    spectrum, gut = made_up_spectrum("RT027", 0), made_up_profile(random.Random(1))
+    events = [
+        event("Q", cdiff_naat="positive", wbc=7, creatinine=1),
+        event("P", 0.1, cdiff_naat="positive", wbc=20, profile=gut, visit={"movement": "admission", "unit": "4W"}),
+        event("P", 0.2, specimen_id="isolate", spectrum={"mz": spectrum.mz, "intensity": spectrum.intensity}),
+        *([event("P", 0.3, died=True)] if has_died else []),
+        event("P", 1, merged_into={"patient_id": "Q"}),
+        event("Q", 2, merged_into={"patient_id": "R"}),
+    ]
+    told = [(one.patient_id, one.change, one.location and one.location.unit) for one in cdrisk.replay(events).alerts]
+    after = [("P", "closed", "4W")] * 2 if has_died else [(who, "updated", "4W") for who in "QQRR"]
+    assert told == [("P", "raised", "4W")] * 2 + after
+
+
+@pytest.mark.parametrize("batch", [1, 512])
+def test_an_alert_goes_with_a_chart_that_has_long_been_idle(monkeypatch, p, batch):
+    monkeypatch.setattr("cdrisk.engine.replay.BATCH", batch)
+    assert story(alerts_of([p.stool(-2000), p.bloods(-1999, 20, 1), p.adt("A31", 0, flag="Y")])) == ["raised!"]
+
+
+def test_a_death_without_a_time_silences_no_backtest():
+    dead = {"event_id": "d", "patient_id": "P1", "authority": "TEST", "died": True}
+    results = cdrisk.replay([dead, event(cdiff_naat="positive", wbc=20)])
+    assert ([one.page for one in results.alerts], [one.code for one in results.passed_over]) == (
+        [True],
+        ["no time of death"],
+    )
+    table = b"patient_id,authority,event_type,unit,time,died\nP1,TEST,discharge,,2026-03-09T05:00Z,yes\n"
+    assert story(as_json(cdrisk.replay(table, [event(cdiff_naat="positive", wbc=20)]).alerts)) == ["raised!", "closed"]
+
+
+def test_a_new_version_of_an_encounter_takes_back_its_death():
+    def version(hour, **fields):
+        subject = {"identifier": {"system": "TEST", "value": "P1"}}
+        meta, period = {"lastUpdated": f"2026-03-01T{hour}:00:00Z"}, {"start": "2026-03-01T01:00:00Z"}
+        return {"resourceType": "Encounter", "id": "V", "subject": subject, "meta": meta, "period": period} | fields
+
+    death = {"dischargeDisposition": {"coding": [{"code": "exp"}]}}
+    inputs = [event(cdiff_naat="positive", wbc=20), version(12, status="finished", hospitalization=death)]
+    assert story(as_json(cdrisk.replay(inputs, version(14, status="in-progress")).alerts)) == [
+        "raised!",
+        "closed",
+        "raised!",
+    ]
+    again = version(14, status="finished", hospitalization=death)
+    assert story(as_json(cdrisk.replay(inputs, again).alerts)) == ["raised!", "closed"]
+
+
 def test_a_count_that_was_corrected_down_escalates_from_the_corrected_value(p):
     messages = [p.stool(0), p.bloods(1, 40, 1), p.correction(1, 3, 16), p.bloods(4, 24)]
     assert story(alerts_of(messages)) == ["raised!", "updated", "escalated!"]
@@ -155,7 +223,7 @@ def test_a_model_that_stops_answering_clears_no_alert(p):
     child = p.adt("A31", 5).replace(b"19500412", b"20200412")
     raised, held = alerts_of([p.stool(0), p.bloods(1, 17, 0.8), child])
     assert (held["change"], held["questions"]) == ("updated", raised["questions"])
-    assert "now uncertain: the model is for adults" in held["summary"]
+    assert "Uncertain: the model is for adults" in held["summary"]
 
 
 def test_a_rebuilt_chart_retracts_only_if_a_result_has_gone(p, shipped):

@@ -12,6 +12,7 @@ from cdrisk.clinical.subjects import Subject
 from cdrisk.contracts.observations import Observation
 
 HIGH_WBC, LOW_WBC, HIGH_CREATININE = 15, 4, 1.5
+LIMITS = {WBC: HIGH_WBC, CREATININE: HIGH_CREATININE}
 
 
 class Signs(Struct, frozen=True, gc=False):

@@ -59,7 +59,9 @@ class Ground(Struct, frozen=True, omit_defaults=True, gc=False):
     quiet: Quiet | None = None
     """It would not page on its own, for this reason."""
     doubt: str | None = None
-    """Its risk abstains for this reason, as doubt clears no alert."""
+    """This says what is uncertain about it."""
+    is_withheld: bool = False
+    """Its risk no longer alerts, but only for that doubt."""
     synthetic: bool = False
 
 

@@ -185,6 +185,10 @@ class ChartUpdate(Struct, omit_defaults=True, gc=False):
     standing: tuple[tuple[str, str, datetime], ...] = ()
     """With `replaces`, each of these risks (question, episode, time) is withdrawn unless the new chart gives it."""
     is_backfill: bool = False
+    is_partial: bool = False
+    """More of a moved chart follows, and nothing is asked until it has come."""
+    ends_move: bool = False
+    """A moved chart is now whole, and all its questions are asked again."""
     alerts: tuple[AlertState, ...] = ()
     """These alerts follow a merged chart to its new id."""
 

@@ -4,7 +4,7 @@ An alert may rest on part of the evidence. Any other label needs all of it, and 
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from cdrisk.clinical.picks import Pick
+from cdrisk.clinical.severity import Signs
 from cdrisk.clinical.wording.reasons import listed
 from cdrisk.contracts.errors import Abstention, CdriskError, Doubt
 from cdrisk.contracts.observations import UNDATED, Identity, Observation
@@ -43,8 +44,8 @@ class Query(Struct, gc=False):
     """No earlier record raised this question about this subject."""
     earlier: Case | None = None
     """This was the case before the event."""
-    levels: Mapping[str, float] = {}
-    """These are the episode's peaks of WBC and creatinine, where the answer may alert."""
+    signs: Signs | None = None
+    """An alert escalates by these."""
     must_take: Sequence[str] = ()
     """A model that lacks one of these analytes is not asked."""
     declined: tuple[tuple[Model, Abstention], ...] = ()

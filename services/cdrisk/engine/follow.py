@@ -1,6 +1,6 @@
 """Risks and alerts as they change, update by update, for the stream and for replays."""
 
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import chain, islice
 from typing import NamedTuple
@@ -9,18 +9,16 @@ from msgspec import Struct
 
 from cdrisk.clinical.alerts.findings import Occasion
 from cdrisk.clinical.alerts.review import review
-from cdrisk.clinical.charts.chart import Chart
 from cdrisk.clinical.charts.patients import Patients, telling
 from cdrisk.clinical.charts.standing import FEW
-from cdrisk.clinical.severity import levels_of, signs_of
-from cdrisk.clinical.spans import FOR_EVER
+from cdrisk.clinical.severity import signs_of
 from cdrisk.clinical.specimens import Specimens
 from cdrisk.clinical.subjects import Subject, Unanswered
 from cdrisk.contracts.alerts import Alert, AlertState
 from cdrisk.contracts.errors import Refusal, Refused
 from cdrisk.contracts.observations import ChartUpdate, Identity, LedgerEntry
 from cdrisk.engine.answers import Answer, Query, answer
-from cdrisk.engine.findings import finding_of
+from cdrisk.engine.findings import Revision, finding_of, occasion_of
 from cdrisk.engine.questions import Case, Question
 
 MERGED = Unanswered("withdrawn", "the patient was merged into another id")
@@ -39,9 +37,12 @@ class Step(Struct, gc=False):
     occasion: Occasion | None = None
     """This is the patient just after the update, if their alerts may change. More may come before it is answered."""
 
+    follows_a_gap: bool = False
+    """The patient's last chart had long been idle, and its alerts go with it."""
+
     @property
     def needs_answering(self) -> bool:
-        return bool(self.occasion or self.forwards)
+        return bool(self.occasion or self.forwards or self.follows_a_gap)
 
 
 class Outcome(NamedTuple):
@@ -62,7 +63,6 @@ class Follower:
         self._unsaved: set[Identity] = set()
         self._questions: Sequence[Question] = ()
         self._everything: list[Specimens] = []
-        self._alerting: set[str] = set()
         self._raising: set[str] = set()
         """A chart without any of these analytes raises no question, and most charts have none."""
         self._cases: dict[Identity, list[list[Case] | None]] = {}
@@ -91,33 +91,35 @@ class Follower:
         if questions is not self._questions:
             self._questions, self._everything, self._cases = questions, [None] * len(questions), {}
             self._raising = {analyte for question in questions for analyte in question.raised_by}
-            self._alerting = {question.name for question in questions if question.may_alert}
+        had_chart = patient in patients
         if patients.expire(patient, now):
             self._cases.pop(patient, None)
-        was_asked = patients.has_any(patient, self._raising)
-        is_followed = was_asked or update.standing or update.alerts or patient in self._alerts
-        if not is_followed and self._raising.isdisjoint(telling(update.observations)):
+        was_dropped = had_chart and patient not in patients
+        step = self._follow(update, now)
+        step.follows_a_gap = was_dropped
+        return step
+
+    def _follow(self, update: ChartUpdate, now: float) -> Step:
+        patient, patients = update.patient, self.patients
+        was_asked, asks_all = patients.has_any(patient, self._raising), update.replaces or update.ends_move
+        is_followed = was_asked or update.standing or update.ends_move or patient in self._alerts
+        if update.is_partial or (not is_followed and self._raising.isdisjoint(telling(update.observations))):
+            self._cases.pop(patient, None)
             return self._apply(update, now)
         reaches, kept = self._reaches(update), self._cases.pop(patient, None)
         before = self._cases_of(patient, reaches, kept) if was_asked else []
-        stood = _what_stands(patients[patient], update) if was_asked else None
+        revision = Revision(patients[patient], update) if was_asked else None
         step = self._apply(update, now)
+        if step.forwards and update.merge:
+            step.forwards[-1].ends_move = True
         if after := self._cases_of(patient, reaches) if patient in patients else []:
             self._cases[patient] = [cases if only is None else None for cases, only in zip(after, reaches, strict=True)]
-        if after != before or update.replaces or update.alerts:
+        if after != before or asks_all:
             step.queries = self._changes(update, before, after)
-        if step.queries or update.alerts or any(one.context for one in update.observations):
-            step.occasion = self._occasion(update, now, stood)
+        if step.queries or update.ends_move or any(one.context for one in update.observations):
+            chart, at = patients.get(patient), datetime.fromtimestamp(now, UTC)
+            step.occasion = occasion_of(update, at, chart, revision, self._questions)
         return step
-
-    def _occasion(self, update: ChartUpdate, now: float, stood: Set[object] | None) -> Occasion:
-        chart, paging = self.patients.get(update.patient), self._questions[0].paging
-        found = Occasion(update.patient, datetime.fromtimestamp(now, UTC), paging, questions=self._alerting)
-        found.is_revision = bool(stood and not (chart and stood <= _what_stands(chart, update)))
-        found.is_backfill = update.is_backfill
-        if chart and chart.context:
-            found.has_died, found.place = chart.context.has_died, chart.context.place_at(FOR_EVER)
-        return found
 
     def _apply(self, update: ChartUpdate, now: float) -> Step:
         if update.merge or update.via:
@@ -133,12 +135,11 @@ class Follower:
         left = {(case.question, case.subject.episode_id): case for case in chain(self._standing(update), *before)}
         for case in chain.from_iterable(after):
             earlier = left.pop((case.question, case.subject.episode_id), None)
-            if earlier != case or update.replaces or update.alerts:
-                queries.append(
-                    query := Query(patient, case, update.event_id, not (earlier or update.replaces), earlier)
-                )
+            if earlier != case or update.replaces or update.ends_move:
+                query = Query(patient, case, update.event_id, not (earlier or update.replaces), earlier)
+                queries.append(query)
                 if case.subject.until and case.question.may_alert:
-                    query.levels = levels_of(signs_of(self.patients[patient], case.subject).peaks.values())
+                    query.signs = signs_of(self.patients[patient], case.subject)
         if not left:
             return queries
         why = MERGED if patient in self.patients.aliases else MOVED
@@ -149,11 +150,11 @@ class Follower:
         update, occasion, patient = step.update, step.occasion, step.update.patient
         for found in answers:
             found.risk.issued_at = occasion.now if occasion else None
+        if step.follows_a_gap:
+            self._take_alerts(patient)
         if step.forwards:
-            # They go with the chart's first part, so that none of its results raises them anew.
-            step.forwards[0].alerts = (*update.alerts, *self._alerts.get(patient, ()))
-            if self._alerts.pop(patient, None):
-                self._unsaved.add(patient)
+            # The alerts are known only now, once the patient's earlier steps are answered.
+            step.forwards[-1].alerts = (*update.alerts, *self._take_alerts(patient))
             return []
         states = self._alerts.get(patient, [])
         if occasion is None or not (states or update.alerts or any(found.risk.alert for found in answers)):
@@ -164,6 +165,11 @@ class Follower:
             self._alerts[patient] = states
             self._unsaved.add(patient)
         return alerts
+
+    def _take_alerts(self, patient: Identity) -> list[AlertState]:
+        if states := self._alerts.pop(patient, []):
+            self._unsaved.add(patient)
+        return states
 
     def corrects(self, found: Answer) -> bool:
         """Says whether a risk's series has had a final result before it, and notes that this one is sent."""
@@ -179,7 +185,8 @@ class Follower:
         """Ends a batch: drops expired charts, and gives the ledger entries that changed."""
         for patient in self.patients.drop_expired(now):
             self._cases.pop(patient, None)
-            if any([self._alerts.pop(patient, None), self._sent.pop(patient, None)]):
+            self._take_alerts(patient)
+            if self._sent.pop(patient, None):
                 self._unsaved.add(patient)
         unsaved, self._unsaved = self._unsaved, set()
         return [
@@ -228,13 +235,6 @@ def answer_steps(steps: Sequence[Step]) -> Iterator[Outcome]:
     for step in steps:
         own = list(islice(answers, len(step.queries)))
         yield Outcome(step, own, step.follower.issue(step, own))
-
-
-def _what_stands(chart: Chart, update: ChartUpdate) -> Set[object]:
-    """Something of this goes where the update revises a result. A chart counts that itself, unless it is read anew."""
-    if update.replaces or any(one.resent_at for one in update.observations):
-        return {(one.analyte, one.collected_at, one.value, one.doubt) for one in chart.standing(*chart.analytes)}
-    return {chart.revisions}
 
 
 def _withdrawn(case: Case, unanswered: Unanswered) -> Case:

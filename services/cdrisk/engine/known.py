@@ -14,11 +14,12 @@ from cdrisk.contracts.observations import ORDER, UNDATED, ChartUpdate, Identity,
 from cdrisk.formats.source import PassedOver
 
 UNTIMED_CHANGE = PassedOver("no report time", "corrections and cancellations that cannot be placed in time")
+UNTIMED_DEATH = PassedOver("no time of death", "deaths that cannot be placed in time")
 _DAY = 86_400
 
 
 class Timeline:
-    """Times are in seconds. `left_out` has a note for each change that gives no time of its own."""
+    """Times are in seconds. `left_out` has a note for each change or death that gives no time of its own."""
 
     def __init__(self, updates: Sequence[ChartUpdate]) -> None:
         self.left_out: list[PassedOver] = []
@@ -30,7 +31,12 @@ class Timeline:
         """This is context without any time, such as a birth date from a table. It has always been known."""
         for update in updates:
             if lasting := tuple(one for one in update.observations if one.context and not self._known_at(one, update)):
-                self._lasting[update.patient] += lasting
+                # A death without a time would silence all that came before it.
+                kept = tuple(map(_without_death, lasting))
+                self.left_out += [UNTIMED_DEATH] * sum(
+                    one is not other for one, other in zip(kept, lasting, strict=True)
+                )
+                self._lasting[update.patient] += kept
                 update = replace(update, observations=tuple(one for one in update.observations if one not in lasting))
             if untimed := [one for one in update.observations if _is_untimed_change(one, update)]:
                 self.left_out += [UNTIMED_CHANGE] * len(untimed)
@@ -99,6 +105,10 @@ class Timeline:
                 reported = max(reported or 0, update.sent_at or 0)
         # A report that is dated only by its day may seem to come before its specimen.
         return max(reported or 0, one.collected_at.timestamp() if one.collected_at != UNDATED else 0) or None
+
+
+def _without_death(one: Observation) -> Observation:
+    return replace(one, context=replace(one.context, died=None)) if one.context and one.context.died else one
 
 
 def _is_untimed_change(one: Observation, update: ChartUpdate) -> bool:

@@ -23,9 +23,14 @@ def context_of(messages):
     return chart.context
 
 
+def unit_at(context, time):
+    place = context.place_at(time)
+    return place.visit.unit if place.is_present else None
+
+
 def units(messages, *hours):
     context = context_of(messages)
-    return [context.place_at(p.start + timedelta(hours=hour)).unit for hour in hours]
+    return [unit_at(context, p.start + timedelta(hours=hour)) for hour in hours]
 
 
 ADMITTED, MOVED = p.adt("A01", 0, "4W^1^A"), p.adt("A02", 10, "ICU")
@@ -61,6 +66,42 @@ PLACES = {
         [p.adt("A04", 0, "ED", visit="V0", kind="E"), p.adt("A01", 10, "4W"), p.adt("A03", 12, "ED", visit="V0")],
         ["ED", "4W", "4W"],
     ),
+    "an admission whose PV1-44 is the arrival in the emergency department": (
+        [p.adt("A04", 3, "ED", kind="E"), p.adt("A08", 4, "ED^7", kind="E"), p.adt("A01", 8, "4W", f44=p.time(3))],
+        ["ED", "4W", "4W"],
+    ),
+    "an admission that is recorded late": ([p.adt("A01", 20, "4W", f44=p.time(10))], [None, "4W", "4W"]),
+    "an update from before a transfer was recorded": (
+        [ADMITTED, p.adt("A08", 12, "4W"), p.adt("A02", 13, "ICU", occurred=10)],
+        ["4W", "ICU", "ICU"],
+    ),
+    "a discharge that has only its day": (
+        [ADMITTED, MOVED, p.adt("A03", 20, "ICU", f45=p.time(20)[:8])],
+        ["4W", "ICU", None],
+    ),
+    "clinic visits around an emergency": (
+        [
+            p.adt("A04", 0, "ED", kind="E"),
+            p.adt("A08", 3, "DERM", visit="O1", kind="O"),
+            p.adt("A04", 10, "XRAY", visit="O2", kind="O"),
+            p.adt("A03", 20, "XRAY", visit="O2", kind="O"),
+        ],
+        ["ED"] * 3,
+    ),
+    "a clinic visit without a number that ends or is cancelled": (
+        [ADMITTED, p.adt("A03", 10, "DERM", visit="", kind="O"), p.adt("A11", 20, "DERM", visit="", kind="O")],
+        ["4W"] * 3,
+    ),
+    "an order for a clinic": ([ADMITTED, p.message("ORM^O01", 10, p.pid(), p.pv1("DERM", "O1", "O"))], ["4W"] * 3),
+    "a lab with the old ward and another number": (
+        [ADMITTED, MOVED, p.bloods(12, 8, place="4W", visit="ACCOUNT")],
+        ["4W", "ICU", "ICU"],
+    ),
+    "a document after the discharge": (
+        [ADMITTED, p.adt("A03", 10, "4W"), p.message("MDM^T02", 20, p.pid(), p.pv1("HIM"))],
+        ["4W", None, None],
+    ),
+    "a lab that names no ward": ([p.bloods(1, 8, place="4W"), p.bloods(10, 8, place="")], ["4W"] * 3),
     "a planned admission": ([ADMITTED, p.adt("A05", 10, "THEATRE", visit="V2")], ["4W"] * 3),
     "labs alone": ([p.bloods(1, 8, place="4W"), p.bloods(20, 8, place="ICU")], ["4W", "4W", "ICU"]),
     "a lab that has the old ward": ([ADMITTED, MOVED, p.bloods(12, 8, place="4W")], ["4W", "ICU", "ICU"]),
@@ -93,7 +134,7 @@ def test_asking_between_messages_changes_no_later_answer(messages, rng):
         context.place_at(times[1])
         for one in (one for one in update.observations if one.context):
             context.add(one, 0)
-    assert [context.place_at(time).unit for time in times] == expected
+    assert [unit_at(context, time) for time in times] == expected
 
 
 @pytest.mark.parametrize(
@@ -101,6 +142,10 @@ def test_asking_between_messages_changes_no_later_answer(messages, rng):
     [
         ([p.adt("A08", 5, flag="Y")], True),
         ([p.adt("A08", 5, died=4)], True),
+        *(([p.adt("A08", 5, died=4).replace(p.time(4).encode(), day)], False) for day in (b"19000101", b"99991231")),
+        ([p.adt("A03", 5, "4W", f36="20"), p.adt("A13", 6, "4W", f36="20")], False),
+        ([p.adt("A03", 5, "4W", f36="20"), p.adt("A13", 6, "DERM", visit="O1", kind="O")], True),
+        ([p.adt("A03", 5, "4W", flag="Y"), p.adt("A13", 6, "4W", flag="Y")], True),
         ([p.adt("A03", 5, "4W", f36="20")], True),
         ([p.adt("A03", 5, "4W", f36="20", flag="N")], False),
         ([p.adt("A08", 5, flag="Y"), p.adt("A08", 6)], True),

@@ -26,8 +26,11 @@ class Finding(Struct, gc=False):
     is_changed: bool = True
     """It is not only given again, as after a rebuild."""
     has_new_doubt: bool = False
+    doubt: str | None = None
+    """This is its first doubt, in words."""
     levels: Mapping[str, float] = {}
-    """These are the episode's peaks of WBC and creatinine."""
+    drawn_at: Mapping[str, datetime] = {}
+    """These are the episode's peaks of WBC and creatinine, and the times of their collection."""
     earlier_levels: Mapping[str, float] | None = None
     """These peaks met a limit before this update."""
 

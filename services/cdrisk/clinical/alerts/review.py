@@ -5,16 +5,13 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from cdrisk.clinical.alerts.escalation import criteria_after, escalates, levels_after
 from cdrisk.clinical.alerts.findings import Finding, Occasion
 from cdrisk.clinical.alerts.messages import message, repeats
 from cdrisk.clinical.alerts.quiet import is_timely, notify, quiet_alone, quiet_because
 from cdrisk.clinical.alerts.states import is_about, join, new_state
-from cdrisk.clinical.baseline import times
-from cdrisk.clinical.severity import meets_limit
 from cdrisk.clinical.wording import summaries
 from cdrisk.contracts.alerts import Alert, AlertState, Change, Ground, Quiet
-
-_HOUR = 3600
 
 
 def review(
@@ -72,10 +69,11 @@ def _next(state: AlertState, findings: list[Finding], occasion: Occasion, has_ar
     quiet = quiet_because(state.grounds, occasion)
     if state.status != "open":
         state.status, state.levels, state.criteria = "open", {}, ()
-        _note_criteria(state, findings)
         return _notice(state, "raised", quiet, findings, occasion)
-    if any(one.risk.alert for one in findings) and _escalates(state, quiet, findings, occasion):
-        return _notice(state, "escalated", quiet, findings, occasion)
+    if any(one.risk.alert for one in findings):
+        if escalates(state, quiet, findings, occasion):
+            return _notice(state, "escalated", quiet, findings, occasion)
+        state.criteria, state.levels = criteria_after(state, findings), levels_after(state, findings[0])
     summary = summaries.standing(state.grounds)
     is_of_interest = findings or has_arrived or any(is_timely(one, occasion) for one in state.grounds)
     if is_of_interest and not repeats(state, summary, occasion):
@@ -92,10 +90,12 @@ def _grounds(before: Sequence[Ground], findings: list[Finding], occasion: Occasi
             summary, quiet = summaries.of_risk(risk), quiet_alone(finding, occasion.paging)
             is_synthetic = risk.model.evidence == "synthetic"
             grounds[risk.question] = Ground(
-                risk.question, risk.risk_id, summary, risk.valid_until, quiet, synthetic=is_synthetic
+                risk.question, risk.risk_id, summary, risk.valid_until, quiet, finding.doubt, synthetic=is_synthetic
             )
         elif old and _is_only_doubted(old, finding, occasion):
-            grounds[risk.question] = replace(old, risk_id=risk.risk_id, doubt=risk.reason)
+            grounds[risk.question] = replace(
+                old, risk_id=risk.risk_id, doubt=finding.doubt or risk.reason, is_withheld=True
+            )
     return tuple(grounds[question] for question in sorted(grounds, key=summaries.rank_of))
 
 
@@ -104,7 +104,7 @@ def _is_only_doubted(ground: Ground, finding: Finding, occasion: Occasion) -> bo
     risk = finding.risk
     if risk.status == "scored":
         return False
-    is_still_doubted = bool(ground.doubt) and risk.in_doubt
+    is_still_doubted = ground.is_withheld and risk.in_doubt
     return finding.has_new_doubt or is_still_doubted or (risk.status == "abstained" and not occasion.is_revision)
 
 
@@ -122,36 +122,10 @@ def _end(state: AlertState, before: Sequence[Ground], findings: list[Finding], o
     return message(state, "retracted", summaries.retracted(before, risks), occasion, pages, risks)
 
 
-def _escalates(state: AlertState, quiet: Quiet | None, findings: list[Finding], occasion: Occasion) -> bool:
-    first, paging = findings[0], occasion.paging
-    if state.levels is None:
-        state.levels = dict(first.levels if first.earlier_levels is None else first.earlier_levels)
-        state.criteria += tuple(name for name, level in state.levels.items() if meets_limit(name, level))
-    # A peak that was corrected downwards, or was not known at the last page, is the new reference.
-    state.levels = state.levels | {name: min(now, state.levels.get(name, now)) for name, now in first.levels.items()}
-    is_worse = any(
-        meets_limit(name, now) and (not state.levels[name] or times(now, state.levels[name]) >= paging.escalation_ratio)
-        for name, now in first.levels.items()
-    )
-    has_more = _note_criteria(state, findings)
-    is_late = occasion.now.timestamp() - state.noticed_at > paging.escalation_hours * _HOUR
-    # In silent mode this shows the page that would have gone.
-    is_owed = state.held_back not in (None, quiet) and quiet in (None, "silent")
-    return is_worse or (has_more and is_late) or (is_owed and any(one.is_changed for one in findings))
-
-
-def _note_criteria(state: AlertState, findings: list[Finding]) -> bool:
-    """Says whether a question or a limit holds for the first time."""
-    criteria = {one.question for one in state.grounds if one.quiet != "question"}
-    criteria.update(name for one in findings[:1] for name, level in one.levels.items() if meets_limit(name, level))
-    has_more = not criteria.issubset(state.criteria)
-    state.criteria = tuple(sorted(criteria.union(state.criteria)))
-    return has_more
-
-
 def _notice(
     state: AlertState, change: Change, quiet: Quiet | None, findings: list[Finding], occasion: Occasion
 ) -> Alert:
+    state.criteria = criteria_after(state, findings)
     state.held_back, state.noticed_at = quiet, occasion.now.timestamp()
     state.levels = dict(findings[0].levels) if findings else None
     if quiet is None:

@@ -5,16 +5,19 @@ from collections.abc import Iterator
 from datetime import date, datetime, timedelta
 
 from cdrisk.clinical.charts.groups import Birth
-from cdrisk.clinical.charts.visits import Place, Report, Visits
+from cdrisk.clinical.charts.movements import Report, is_same_visit
+from cdrisk.clinical.charts.visits import Place, Visits
 from cdrisk.contracts import limits
 from cdrisk.contracts.events import Sex
-from cdrisk.contracts.observations import UNDATED, Observation
+from cdrisk.contracts.observations import UNDATED, ChartedVisit, Observation
+
+_NEVER = UNDATED - timedelta.resolution
 
 
 class PatientContext:
     """Each fact is as it was last reported. Of two reports at one time, the one that would page stands."""
 
-    __slots__ = ("_dialysis", "_died", "_filed", "_sex", "_visits", "born")
+    __slots__ = ("_deaths", "_filed", "_last", "_sex", "_undone", "_visits", "born")
 
     def __init__(self) -> None:
         self._clear()
@@ -23,8 +26,12 @@ class PatientContext:
         self._filed: dict[object, tuple[Observation, float]] = {}
         self._visits = Visits()
         self._sex: tuple[datetime, Sex] | None = None
-        self._died = self._dialysis = (UNDATED - timedelta.resolution, True)
-        """Each has the time of its report, and is True for "no", which so wins a tie."""
+        self._last: dict[tuple[str, bool], datetime] = {}
+        """This says when a death, and dialysis, were each last reported and last denied."""
+        self._deaths: set[ChartedVisit | None] = set()
+        """A death was reported with each of these visits."""
+        self._undone: list[Report] = []
+        """These cancel an admission or a discharge."""
         self.born: Birth | None = None
 
     @property
@@ -33,11 +40,18 @@ class PatientContext:
 
     @property
     def has_died(self) -> bool:
-        return not self._died[1]
+        """To cancel the discharge or the visit with which a death was reported takes that back too."""
+        if not self._holds("died"):
+            return False
+        later = (one for one in self._undone if (one.reported_at or one.at) > self._last["died", True])
+        return not any(_undoes(one, visit) for one in later for visit in self._deaths)
 
     @property
     def is_on_dialysis(self) -> bool:
-        return not self._dialysis[1]
+        return self._holds("dialysis")
+
+    def _holds(self, fact: str) -> bool:
+        return self._last.get((fact, True), _NEVER) > self._last.get((fact, False), _NEVER)
 
     def place_at(self, time: datetime) -> Place:
         return self._visits.at(time)
@@ -71,14 +85,26 @@ class PatientContext:
         if context.visit:
             report = Report(one.collected_at, one.reported_at, context.movement, context.visit)
             self._visits.add(report, one.status == "cancelled")
+            if one.status == "cancelled" and context.movement != "transfer":
+                self._undone.append(report)
         if context.sex:
             self._sex = max((time, context.sex), self._sex or (time, context.sex))
-        if context.died is not None:
-            self._died = max(self._died, (max(time, context.died_at or time), not context.died))
-        if context.dialysis is not None:
-            self._dialysis = max(self._dialysis, (time, not context.dialysis))
+        if context.died:
+            self._deaths.add(context.visit)
+        for fact, answer, at in (
+            ("died", context.died, max(time, context.died_at or time)),
+            ("dialysis", context.dialysis, time),
+        ):
+            if answer is not None:
+                self._last[fact, answer] = max(at, self._last.get((fact, answer), at))
         if one.birth_date:
             self.born = max(birth := Birth(time, False, one.birth_date), self.born or birth)
+
+
+def _undoes(cancellation: Report, visit: ChartedVisit | None) -> bool:
+    if cancellation.movement == "discharge":
+        return visit is None or is_same_visit(cancellation.visit, visit)
+    return bool(visit and visit.visit_id and visit.visit_id == cancellation.visit.visit_id)
 
 
 def _what_matters_last(filed: tuple[Observation, float]) -> tuple[bool, datetime]:

@@ -12,6 +12,8 @@ from cdrisk.contracts import limits
 from cdrisk.contracts.errors import Doubt, Reason, Refused
 from cdrisk.contracts.observations import ChartUpdate, Identity, Merge, Observation, Reversal
 
+LIGHT_BYTES = 64 * 1024
+
 
 def telling(observations: Iterable[Observation]) -> set[str]:
     """Gives the analytes that may raise a question. Most stool tests are negative, and raise none on their own."""
@@ -91,9 +93,11 @@ class Patients(Mapping[Identity, Chart]):
             if len(via) > limits.MERGES_IN_A_ROW:
                 message = f"the id leads through over {limits.MERGES_IN_A_ROW} merges: send the record under the last"
                 raise Refused(Reason.TOO_LARGE, message)
+            *early, last = record_sized(without_urls(observations))
+            moved = ChartUpdate(update.event_id, alias.survivor, last, via=via, is_backfill=update.is_backfill)
             return [
-                ChartUpdate(update.event_id, alias.survivor, part, via=via, is_backfill=update.is_backfill)
-                for part in record_sized(without_urls(observations))
+                *(replace(moved, observations=part, is_partial=True) for part in early),
+                replace(moved, is_partial=update.is_partial, ends_move=update.ends_move or bool(early)),
             ]
         self.add(patient, observations, now)
         return []
@@ -180,7 +184,15 @@ def without_urls(observations: tuple[Observation, ...]) -> tuple[Observation, ..
     return tuple(replace(one, patient_url=None) if one.patient_url else one for one in observations)
 
 
-def record_sized(observations: tuple[Observation, ...]) -> Iterator[tuple[Observation, ...]]:
-    """Each profile and spectrum travels alone. The rest goes even if empty, as it may reveal a loop."""
-    yield from ((one,) for one in observations if one.profile or one.spectrum)
-    yield tuple(one for one in observations if not (one.profile or one.spectrum))
+def record_sized(observations: tuple[Observation, ...]) -> list[tuple[Observation, ...]]:
+    """Profiles and spectra that would make a record large travel alone. The last part has the rest, if any."""
+    heavy = [one for one in observations if one.profile or one.spectrum]
+    if sum(map(_payload_bytes, heavy)) <= LIGHT_BYTES:
+        return [observations]
+    return [*((one,) for one in heavy), tuple(one for one in observations if not (one.profile or one.spectrum))]
+
+
+def _payload_bytes(one: Observation) -> int:
+    if one.profile:
+        return sum(map(len, one.profile.taxa)) + len(one.profile.amounts)
+    return 2 * len(one.spectrum.mz_bytes) if one.spectrum else 0

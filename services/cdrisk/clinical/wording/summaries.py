@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 
-from cdrisk.clinical.labs.analytes import CREATININE, WBC
-from cdrisk.clinical.severity import HIGH_CREATININE, HIGH_WBC, meets_limit
+from cdrisk.clinical.severity import LIMITS, meets_limit
 from cdrisk.clinical.wording.explanation import headline, title_of
 from cdrisk.clinical.wording.phrases import describe_basis, describe_outcome
 from cdrisk.contracts.alerts import Ground, Location, Quiet
 from cdrisk.contracts.risks import Risk
 
 JOINED = "This alert and another were about the same episode. The other goes on."
-_LIMITS = {WBC: HIGH_WBC, CREATININE: HIGH_CREATININE}
 _FIRST = ("idsa-severity", "escmid-severity")
 
 _QUIET: dict[Quiet, str] = {
@@ -54,7 +52,8 @@ def of_risk(risk: Risk) -> str:
 
 
 def standing(grounds: Sequence[Ground]) -> str:
-    return ". ".join(_said(one) + (f" (now uncertain: {one.doubt})" if one.doubt else "") for one in grounds)
+    doubt = next((f"Uncertain: {one.doubt}" for one in grounds if one.doubt), None)
+    return ". ".join(filter(None, [*map(_said, grounds), doubt]))
 
 
 def ended(before: Sequence[Ground], risks: Sequence[Risk]) -> str:
@@ -83,16 +82,16 @@ def _now(risks: Sequence[Risk]) -> str:
         return ""
     if risk.reason:
         return f". Now: not known ({risk.reason})"
-    values = ", ".join(describe_basis(one) for one in risk.basis if one.analyte in _LIMITS)
+    values = ", ".join(describe_basis(one) for one in risk.basis if one.analyte in LIMITS)
     return f". Now: {describe_outcome(risk)}" + (f", with {values}" if values else "")
 
 
 def _over_limits(risk: Risk) -> str:
     return ", ".join(
-        f"{describe_basis(one)} (limit {_LIMITS[one.analyte]})"
+        f"{describe_basis(one)} (limit {LIMITS[one.analyte]})"
         for one in risk.basis
-        if one.analyte in _LIMITS and isinstance(one.value, float) and one.comparator not in ("<", "<=")
-        if meets_limit(one.analyte, one.value) or (one.comparator and one.value == _LIMITS[one.analyte])
+        if one.analyte in LIMITS and isinstance(one.value, float) and one.comparator not in ("<", "<=")
+        if meets_limit(one.analyte, one.value) or (one.comparator and one.value == LIMITS[one.analyte])
     )
 
 

@@ -45,9 +45,11 @@ def read_encounter(entry: Entry, links: Links, site: Site) -> Items:
         "attending": _attending(entry, links),
     }
     for movement, at, place in moves:
-        yield subject.context(entry, reported_at, collected_at=at, visit=visit | place | {"movement": movement})
-        if movement == "discharge" and _ended_in_death(encounter):
-            yield subject.context(entry, reported_at, died_at=at)
+        # A death goes with its discharge, so that a later version of the Encounter can take both back.
+        death = {"died_at": at} if movement == "discharge" and _ended_in_death(encounter) else {}
+        yield subject.context(
+            entry, reported_at, collected_at=at, visit=visit | place | {"movement": movement}, **death
+        )
     cancelled = {"status": "cancelled", "visit": {"movement": "admission", "visit_id": visit_id}}
     if status in _CANCELLED:
         time = reported_at or period_of(encounter, site)[0]

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from cdrisk.clinical.dialysis import is_dialysis
 from cdrisk.clinical.labs.suspects import OWN_SYSTEM
+from cdrisk.clinical.times import EARLIEST_YEAR, end_of_day
 from cdrisk.contracts import limits
 from cdrisk.contracts.errors import Reason, Refused
 from cdrisk.contracts.events import LabEvent, Movement, PatientClass, Sex, Visit, validate_event
@@ -40,6 +41,7 @@ _NO_VISIT = {"P", "N"}
 _SEXES: dict[str, Sex] = {"F": "female", "M": "male", "O": "other", "A": "other"}
 # These discharge dispositions, of HL7 table 0112, mean that the patient died.
 _EXPIRED = {"20", "40", "41", "42"}
+_ENDLESS_YEAR = 2500
 _READ = ("PID", "PV1", "EVN", "OBR", "DG1", "PRB")
 PATIENTS_PER_MESSAGE = 1_000
 
@@ -61,7 +63,7 @@ def read_register(message: Message, event_id: str, where: str, context: Context)
     for person in people:
         fields = patient_fields(person.pid, message.syntax, context) | _facts(person, message, is_register=True)
         fields |= {"event_id": event_id, "reported_at": recorded}
-        for movement in _movements(person.pv1, _time(message, evn[6]), recorded, message):
+        for movement in _movements(person.pv1, evn, recorded, message):
             yield found(where, message.sent_at, fields | movement)
 
 
@@ -116,12 +118,10 @@ def _people(message: Message) -> tuple[Segment, list[_Person]]:
     return evn, people
 
 
-def _movements(
-    pv1: Segment, occurred: datetime | None, recorded: datetime | None, message: Message
-) -> list[dict[str, Any]]:
+def _movements(pv1: Segment, evn: Segment, recorded: datetime | None, message: Message) -> list[dict[str, Any]]:
     """Gives the fields of each event that a patient's PV1 makes. There is one even without a visit."""
     trigger, syntax = message.trigger, message.syntax
-    movement = _MOVEMENTS.get(trigger)
+    movement, occurred, is_recorded = _MOVEMENTS.get(trigger), _time(message, evn[6]), bool(evn[2])
     if trigger in _WITHOUT_A_PLACE or (pv1 is ABSENT and movement in (None, "update")):
         return [{}]
     if trigger in _CANCELLATIONS:
@@ -136,12 +136,27 @@ def _movements(
             cancelled if cancelled["visit"] else {},
             *([{"visit": place, "collected_at": recorded}] if place else []),
         ]
-    left = _time(message, pv1[45])
+    left = _discharge_time(pv1[45], recorded, message)
     if movement == "update" and left and recorded and _is_before(left, recorded):
         movement = "discharge"
-    own = left if movement == "discharge" else None
     admitted = _time(message, pv1[44]) if movement == "admission" else None
-    return [{"visit": _visit(pv1, movement, syntax), "collected_at": own or occurred or admitted or recorded}]
+    at = (left if movement == "discharge" else None) or occurred or (None if is_recorded else admitted) or recorded
+    events = [{"visit": _visit(pv1, movement, syntax), "collected_at": at}]
+    # PV1-44 may be the arrival in the emergency department, so it places the patient only where nothing else does.
+    if admitted and at and not _is_before(at, admitted) and admitted.year >= EARLIEST_YEAR:
+        events += [{"visit": place, "collected_at": admitted} for place in filter(None, [_visit(pv1, None, syntax)])]
+    return events
+
+
+def _discharge_time(field: str, recorded: datetime | None, message: Message) -> datetime | None:
+    """One that has only its day is at the end of that, or at the time that it was recorded."""
+    left = _time(message, field)
+    if left is None or left.year < EARLIEST_YEAR:
+        return None
+    if message.syntax.first(field)[len("YYYYMMDD") :][:1].isdigit():
+        return left
+    is_same_day = recorded and _is_before(left, recorded) and _is_before(recorded, end_of_day(left))
+    return recorded if is_same_day else end_of_day(left)
 
 
 def _visit(pv1: Segment, movement: Movement | None, syntax: Syntax) -> Visit | None:
@@ -170,7 +185,7 @@ def _facts(person: _Person, message: Message, is_register: bool) -> dict[str, An
     facts: dict[str, Any] = {}
     if sex := _SEXES.get(first(pid[8]).upper()):
         facts["sex"] = sex
-    if pid[29] or pid[30] or person.pv1[36] or message.trigger == "A13":
+    if pid[29] or pid[30] or person.pv1[36]:
         facts |= _death(person, message, is_register)
     if person.diagnoses and (said := list(_dialysis(person.diagnoses, message.syntax))):
         facts["dialysis"] = any(said)
@@ -179,13 +194,16 @@ def _facts(person: _Person, message: Message, is_register: bool) -> dict[str, An
 
 def _death(person: _Person, message: Message, is_register: bool) -> dict[str, Any]:
     """Only the register can take a death back, as a lab's copy of the patient may be out of date."""
-    pid, first, is_undone = person.pid, message.syntax.first, message.trigger == "A13"
+    pid, first = person.pid, message.syntax.first
     flag, died_at = first(pid[30]).upper(), _time(message, pid[29])
-    says_yes = flag == "Y" or died_at or (first(person.pv1[36]) in _EXPIRED and not is_undone)
-    if says_yes:
+    if died_at and not EARLIEST_YEAR <= died_at.year < _ENDLESS_YEAR:
+        died_at = None  # Registers write such dates for the living.
+    # The cancellation of a discharge may still have its disposition.
+    is_flagged = flag == "Y" or (first(person.pv1[36]) in _EXPIRED and message.trigger not in _CANCELLATIONS)
+    if is_flagged or died_at:
         # A message that says both says nothing, and so closes no alert.
-        return {} if flag == "N" else {"died": True, "died_at": died_at}
-    return {"died": False} if is_register and (flag == "N" or is_undone or pid[29].strip() == NULL) else {}
+        return {} if flag == "N" else {"died": is_flagged or None, "died_at": died_at}
+    return {"died": False} if is_register and (flag == "N" or pid[29].strip() == NULL) else {}
 
 
 def _dialysis(diagnoses: list[Segment], syntax: Syntax) -> Iterator[bool]:

@@ -174,7 +174,8 @@ class ContextTable:
         if died is False and self._roles.keys().isdisjoint(_OF_MOVEMENTS):
             yield {"died": False, "died_at": died_at}
         elif died or died_at:
-            yield {"died": True, "died_at": died_at or self._time(row, "discharged", is_end=True)}
+            times = (self._time(row, role, is_end=True) for role in ("discharged", "left", "entered", "collected_at"))
+            yield {"died": True, "died_at": died_at or next(filter(None, times), None)}
 
     def _visit(self, row: list[str]) -> Said:
         """Reads the admission and the discharge. Where the row is of one stay, its place may not be theirs."""
