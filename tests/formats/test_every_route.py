@@ -39,9 +39,11 @@ FORMATS = {"json": JSON, "hl7": HL7, "fhir.json": FHIR, "csv": CSV}
 
 
 def essence(risks):
-    """Keep each question's last risk, without the fields that name events."""
+    """Keep each question's last risk, without its time and the fields that name or quote events."""
+    of_event = dict.fromkeys(("event_id", "sent_value", "sent_unit"))
     return {
-        risk["question"]: risk | {"risk_id": None, "basis": [item | {"event_id": None} for item in risk["basis"]]}
+        risk["question"]: risk
+        | {"risk_id": None, "issued_at": None, "basis": [item | of_event for item in risk["basis"]]}
         for risk in risks
     }
 

@@ -10,7 +10,7 @@ from cdrisk.contracts import limits
 from tests.feeds import final, yesterday
 from tests.services import Process
 from tests.stream.support import idsa
-from tests.support import event, json_lines, run_cdrisk, wait_for, write_events
+from tests.support import event, json_lines, run_cdrisk, timeless, wait_for, write_events
 
 
 def michigan_events(folder):
@@ -42,7 +42,7 @@ def test_real_patients_get_the_same_risks_from_kafka_files_and_http(cohorts, pip
     from_files = json_lines(run_cdrisk("score", write_events(tmp_path / "events.jsonl", events), "--json").stdout)
     with Process(tmp_path, "serve") as server:
         from_http = httpx.post(f"{server.url}/v1/score", json={"events": events}, timeout=120).json()["risks"]
-    assert from_http == from_files
+    assert timeless(from_http) == timeless(from_files)
     assert final(pipeline.drain()) == final(from_files)
     severity = [risk for risk in from_files if risk["question"] == "cdi-severity"]
     scored = [risk for risk in severity if risk["status"] == "scored"]

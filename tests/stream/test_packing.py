@@ -78,9 +78,15 @@ def test_a_replay_equals_what_the_stream_emits_for_the_same_order(broker, tmp_pa
         pipeline.close()
 
     def without_clocks(risks):
-        """A window that has closed by the stream's clock was still open by the replay's."""
+        """A window that has closed by the stream's clock was still open by the replay's.
+
+        Only the first page is compared, as an escalation depends on the hours since the last.
+        """
+        first_pages = {}
         for risk in risks:
-            risk.pop("issued_at", None)
+            first_pages.setdefault(risk["notify"] and (risk["patient_id"], risk["episode_id"]), risk["risk_id"])
+            risk["notify"] &= risk["risk_id"] == first_pages.get((risk["patient_id"], risk["episode_id"]))
+            del risk["issued_at"]
             if risk["reason"]:
                 risk["reason"], risk["risk_id"] = risk["reason"].replace(", and that window has closed", ""), None
         return by_patient(risks)

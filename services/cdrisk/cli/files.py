@@ -65,9 +65,7 @@ def count_passed_over(facts: Facts) -> None:
 
 def count_left_out(changes: Sequence[object]) -> None:
     if changes:
-        say(
-            f"Changes and deaths left out, as they do not say when they were reported: {len(changes):,}."
-        )
+        say(f"Changes and deaths left out, as they do not say when they were reported: {len(changes):,}.")
 
 
 def takes_files(command: Callable[..., None]) -> Callable[..., None]:

@@ -10,7 +10,7 @@ from cdrisk.models.registry import GRAPH, MANIFEST, Registry
 from tests.api.console.steps import MARKUP, NARROW, assert_accessible, choose, file, opened, recent, risk, score
 from tests.formats.spectra.made_up import bruker, columns, written, zipped
 from tests.services import Process
-from tests.support import json_lines, run_cdrisk
+from tests.support import json_lines, run_cdrisk, timeless
 
 pytestmark = pytest.mark.slow
 
@@ -96,7 +96,7 @@ def test_a_bruker_folder_gives_what_the_command_line_gives(page, tmp_path, way):
         expect(score(page)).to_contain_text("cepa-ñ0")
     risks = answered.value.json()["risks"]
     assert len(risks) == 105
-    assert risks == json_lines(run_cdrisk("score", folder, "--json").stdout)
+    assert timeless(risks) == timeless(json_lines(run_cdrisk("score", folder, "--json").stdout))
 
 
 def test_markup_in_a_taxon_name_stays_text_and_too_large_a_file_is_explained(visit, tmp_path):

@@ -8,7 +8,7 @@ import pytest
 from cdrisk.contracts.errors import Reason, Refused
 from cdrisk.formats.tables.risk_csv import as_text
 from tests.formats.tables.reading import decoded, observations, refusal, values, workbook
-from tests.support import decode_bytes, event, json_lines, run_cdrisk, write_events
+from tests.support import decode_bytes, event, json_lines, run_cdrisk, timeless, write_events
 
 LONG = "patient_id,collected_at,analyte,value,unit\n"
 CLEAN = LONG + "0042,2026-03-01 08:30,wbc,18.2,10*9/L\nB7,2026-03-14 09:00,crp,<5,mg/L\n"
@@ -214,7 +214,9 @@ def test_a_patient_gets_the_same_risks_from_csv_as_from_json(tmp_path):
     )
     from_json, from_csv = (json_lines(run_cdrisk("score", path, "--json").stdout) for path in (events, table))
     assert "severe" in [risk["label"] for risk in from_json]
-    assert from_csv == from_json
+    sent = [[(one.pop("sent_value"), one.pop("sent_unit")) for one in risk["basis"]] for risk in from_csv + from_json]
+    assert (sent[0][1], sent[-1][1]) == (("18200", "/uL"), (18.2, "10*9/L"))
+    assert timeless(from_csv) == timeless(from_json)
 
 
 @pytest.mark.slow
