@@ -57,8 +57,15 @@ def rig_on(broker, folder):
         yield rig
 
 
-def quix(rig, folder, commit_seconds, program="quix_app.py"):
+def quix(rig, folder, commit_seconds, program="quix_app.py", *options):
     settings = rig.pipeline.settings
     return peer(
-        "quix", folder, "python", PEERS / program, settings.kafka_bootstrap, settings.kafka_group, commit_seconds
+        "quix",
+        folder,
+        "python",
+        PEERS / program,
+        settings.kafka_bootstrap,
+        settings.kafka_group,
+        commit_seconds,
+        *options,
     )

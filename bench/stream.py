@@ -73,9 +73,9 @@ def measure_cdrisk(feed, registry, rig):
     return figures
 
 
-def measure_quix(feed, registry, folder, program, rig):
+def measure_quix(feed, registry, folder, program, rig, options=()):
     jobs = [job_for_peer(job) for job in feed.jobs(registry)]
-    with quix(rig, folder, 1, program) as process:
+    with quix(rig, folder, 1, program, *options) as process:
         return measure(rig, process, jobs)
 
 
@@ -136,6 +136,9 @@ def runs_of(folder, events):
         "an HL7 v2 feed end to end": {
             "cdrisk": partial(measure_cdrisk, hl7, None),
             "Quix Streams with python-hl7": partial(measure_quix, hl7, None, labs_folder, "quix_hl7_app.py"),
+            "the same, following wards": partial(
+                measure_quix, hl7, None, labs_folder, "quix_hl7_app.py", options=["wards"]
+            ),
         },
         "HL7 v2, intake alone": {"cdrisk": partial(measure_hl7_intake, events)},
     }

@@ -7,7 +7,7 @@ from pathlib import Path
 import onnxruntime
 from quixstreams import Application
 
-bootstrap, GROUP, commit_interval = sys.argv[1:]
+bootstrap, GROUP, commit_interval = sys.argv[1:4]
 WINDOW = 48 * 3600
 COLUMNS = {feature: n for n, feature in enumerate(json.loads(Path("features.json").read_text()))}
 

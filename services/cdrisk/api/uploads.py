@@ -14,7 +14,7 @@ from cdrisk.contracts.errors import Reason, Refusal, Refused
 from cdrisk.formats.budget import checkpoint
 from cdrisk.formats.readers import read
 from cdrisk.formats.sidecars import context_with
-from cdrisk.formats.source import Context, Found, Item, Items, PassedOver, Repeated, Source
+from cdrisk.formats.source import Context, Found, Item, Items, Notes, PassedOver, Source
 from cdrisk.formats.spectra.archives import shared_names
 from cdrisk.formats.spectra.reader import read as read_spectra
 from cdrisk.formats.spectra.reader import recognises as holds_spectra
@@ -87,7 +87,7 @@ def _same_name_error(first: int, second: int) -> HttpError:
 
 def _in_file(item: Item, number: int) -> Item:
     """A file is named by its number, as a file's name may be a patient's."""
-    if isinstance(item, PassedOver | Repeated):
+    if isinstance(item, PassedOver | Notes):
         return item
     where = f"file {number}, {item.where}".removesuffix(", ")
     return item.model_copy(update={"where": where}) if isinstance(item, Refusal) else item._replace(where=where)

@@ -8,7 +8,7 @@ from cdrisk.contracts.observations import ChartUpdate
 from cdrisk.engine.facts import Facts
 from cdrisk.engine.normalise import Normalised
 from cdrisk.engine.references import References
-from cdrisk.formats.source import Context, Found, Item, PassedOver, Repeated
+from cdrisk.formats.source import Context, Found, Item, Notes, PassedOver
 
 
 def decode(items: Iterable[Item], context: Context, now: datetime) -> Facts:
@@ -46,8 +46,8 @@ class Decoder:
                 facts.passed_over += event.passed_over
             elif isinstance(item, PassedOver):
                 facts.passed_over.append(item)
-            elif isinstance(item, Repeated):
-                facts.passed_over += [item.note] * item.times
+            elif isinstance(item, Notes):
+                facts.passed_over += [*item.notes] * item.times
             elif isinstance(item, Refusal):
                 facts.refusals.append(_placed(item, name, item.where))
             else:

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from cdrisk.contracts import limits
 from cdrisk.contracts.errors import Reason, Refusal, Refused
 from cdrisk.contracts.observations import ChartedProfile, ChartedSpectrum
-from cdrisk.formats.source import Found, Item, Items, PassedOver, Source
+from cdrisk.formats.source import Found, Item, Items, Notes, PassedOver, Source
 
 EXPANSION = 4
 # Each takes this many bytes once it is charted and scored. They are measured, and rounded up.
@@ -170,4 +170,6 @@ def _weight(item: Item) -> int:
         if spectrum := payload if isinstance(payload, ChartedSpectrum) else event.spectrum:
             weight += POINT_BYTES * (len(spectrum.mz) + len(spectrum.intensity)) // 2
         return weight
+    if isinstance(item, Notes):
+        return sum([NOTE_BYTES + len(code) + len(title) for code, title, _, _ in item.notes])
     return REFUSAL_BYTES + len(item.where) if isinstance(item, Refusal) else NOTE_BYTES

@@ -1,6 +1,6 @@
 """What a reader is given, and what it yields."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -135,12 +135,12 @@ class PassedOver(NamedTuple):
     """It may be a C. difficile test, a WBC or a creatinine, and is refused too."""
 
 
-class Repeated(NamedTuple):
-    """Many rows of a table were passed over for one reason."""
+class Notes(NamedTuple):
+    """Much was passed over at once, such as most of a message's results, or many rows for one reason."""
 
-    note: PassedOver
-    times: int
+    notes: Sequence[PassedOver]
+    times: int = 1
 
 
-Item = Found | Refusal | PassedOver | Repeated | SamePatient | Page
+Item = Found | Refusal | PassedOver | Notes | SamePatient | Page
 Items = Iterator[Item]

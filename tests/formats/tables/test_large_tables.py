@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from cdrisk.contracts.errors import Reason
 from cdrisk.formats import readers
-from cdrisk.formats.source import Found, PassedOver, Repeated
+from cdrisk.formats.source import Found, Notes, PassedOver
 from cdrisk.formats.tables import blocks
 from tests.formats.tables.reading import decoded, items, observations, profiles
 
@@ -49,9 +49,9 @@ def in_blocks(content, size=300):
 
 def meaning(found):
     notes = Counter(item for item in found if isinstance(item, PassedOver))
-    for note, times in (item for item in found if isinstance(item, Repeated)):
+    for (note,), times in (item for item in found if isinstance(item, Notes)):
         notes[note] += times
-    return [item for item in found if not isinstance(item, PassedOver | Repeated)], notes
+    return [item for item in found if not isinstance(item, PassedOver | Notes)], notes
 
 
 def test_rows_of_no_use_are_counted_in_bulk():

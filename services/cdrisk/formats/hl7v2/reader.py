@@ -10,7 +10,7 @@ from cdrisk.formats.hl7v2.patients import read_merges
 from cdrisk.formats.hl7v2.results import read_results
 from cdrisk.formats.hl7v2.selection import select_segments
 from cdrisk.formats.hl7v2.syntax import Message, is_short_batch, split_messages
-from cdrisk.formats.source import Context, Found, Items, Page, PassedOver, Source
+from cdrisk.formats.source import Context, Found, Items, Notes, Page, PassedOver, Source
 
 _START = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:MSH|BHS|FHS)(?:\|\^|[^\w\s,;\"]{5})")
 # The last two hold results too, in layouts that are refused.
@@ -51,7 +51,8 @@ def _read_message(message: Message, where: str, context: Context) -> Items:
         yield TEST_TRAFFIC
     elif kind in _RESULTS:
         selection = select_segments(message, context)
-        yield from selection.passed_over
+        if selection.passed_over:
+            yield Notes(selection.passed_over)
         # A message that is continued in another points to it in DSC-1, and that one points back in MSH-14.
         pointer = syntax.segment(message.lines[-1])[1].strip() if message.lines[-1].startswith("DSC") else ""
         if pointer or header[14]:

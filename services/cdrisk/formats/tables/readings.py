@@ -157,7 +157,8 @@ class Readings:
             except Refused as refused:
                 notes.append(refused)
                 doubt = Doubt.UNREADABLE
-            results.append(Result(cell.analyte, value, unit and unit[:100], cell.code, doubt=doubt))
+            as_sent = cell.text[:100] if value and cell.text != value else None
+            results.append(Result(cell.analyte, value, unit and unit[:100], cell.code, doubt=doubt, as_sent=as_sent))
         evidence = ascii((status, [(one.analyte, one.value, unit_key(one.unit or "")) for one in results]))
         return Reading(notes, status, tuple(results), evidence.encode())
 

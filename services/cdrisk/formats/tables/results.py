@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from cdrisk.contracts.errors import Doubt, Reason, Refusal, Refused
 from cdrisk.formats.budget import LOCAL
-from cdrisk.formats.source import Context, Found, Item, Items, PassedOver, Repeated
+from cdrisk.formats.source import Context, Found, Item, Items, Notes, PassedOver
 from cdrisk.formats.tables.beside import ContextBeside
 from cdrisk.formats.tables.blocks import Records, composed
 from cdrisk.formats.tables.columns import TEST_ROLES, WHO_ROLES, key, role_of
@@ -79,7 +79,7 @@ class ResultsTable:
             block.keep(wells, _PLATE_TYPE.pattern)
             kept, dropped = block.sift(test, unit, value, self._note_on)
             end = yield from self._read(self._grid.rows_in(kept, block.is_last))
-            yield from (Repeated(note, times) for note, times in dropped.counts(before=end).items())
+            yield from (Notes((note,), times) for note, times in dropped.counts(before=end).items())
             if end:
                 return
 
