@@ -11,6 +11,7 @@ from msgspec import json
 import cdrisk
 from cdrisk.cli.demo.spectra import made_up_spectrum
 from cdrisk.clinical.alerts.states import paged_states
+from cdrisk.contracts import limits
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.observations import ChartUpdate, Identity, LedgerEntry
 from cdrisk.engine.follow import Follower
@@ -114,6 +115,24 @@ def test_a_count_that_is_first_drawn_after_the_page_escalates_from_its_limit(p):
         ]
 
     assert (told(3, 48), told(3, 22), told(1, 48)) == (["escalated!"], ["updated"], ["updated"])
+
+
+def test_a_limit_that_was_corrected_away_pages_when_it_holds_again(p):
+    messages = [p.dialysis(-5), p.stool(0), p.bloods(1, 48, 8), p.correction(1, 4, 14), p.bloods(30, 16)]
+    assert story(alerts_of(messages)) == ["raised!", "updated", "escalated!"]
+
+
+def test_the_alerts_of_an_id_that_is_always_in_use_do_not_pile_up(p, shipped, monkeypatch):
+    def kept():
+        hours = range(-20_000, 0, 20 * DAY)
+        log = log_of([one for hour in hours for one in (p.stool(hour), p.bloods(hour + 1, 20, 1))])
+        alerts = fold_all(log, shipped, follower := Follower())[1]
+        assert sum(one["page"] for one in alerts) == len(hours)
+        return len(follower._alerts[Identity("P", "GENHOSP")])
+
+    assert kept() == 4
+    monkeypatch.setattr(limits, "ALERTS_PER_PATIENT", 3)
+    assert kept() == 3
 
 
 def test_the_summary_says_what_is_uncertain(p):

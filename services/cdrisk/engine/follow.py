@@ -160,8 +160,8 @@ class Follower:
         if occasion is None or not (states or update.alerts or any(found.risk.alert for found in answers)):
             return []
         findings = [finding_of(found) for found in answers if found.query.case.question.may_alert]
-        alerts = review(states, findings, occasion, update.alerts)
-        if states and (alerts or findings or update.alerts):
+        count, alerts = len(states), review(states, findings, occasion, update.alerts)
+        if len(states) != count or (states and (alerts or findings)):
             self._alerts[patient] = states
             self._unsaved.add(patient)
         return alerts

@@ -34,7 +34,10 @@ SAVED = {
 @pytest.mark.parametrize("way", SAVED)
 def test_a_table_reads_the_same_however_it_was_saved(way):
     assert values(SAVED[way]) == [("0042", "wbc", None, 18.2), ("B7", "crp", "<", 5)]
-    assert decoded(SAVED[way]).updates == decoded(CLEAN).updates
+    saved, clean = decoded(SAVED[way]), decoded(CLEAN)
+    for _, one in observations(saved) + observations(clean):
+        one.sent_value = None  # A decimal comma stays in the value as it was sent.
+    assert saved.updates == clean.updates
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,8 @@ def levels_after(state: AlertState, finding: Finding) -> dict[str, float]:
 def criteria_after(state: AlertState, findings: Sequence[Finding]) -> tuple[str, ...]:
     criteria = {one.question for one in state.grounds if one.quiet != "question"}.union(state.criteria)
     for first in findings[:1]:
-        criteria.update(_criteria_before(state, first), _limits_met(first.levels))
+        # A limit that a correction took back can hold for the first time again.
+        criteria = criteria.difference(LIMITS).union(_limits_met(first.levels))
     return tuple(sorted(criteria))
 
 

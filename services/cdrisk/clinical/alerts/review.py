@@ -9,7 +9,7 @@ from cdrisk.clinical.alerts.escalation import criteria_after, escalates, levels_
 from cdrisk.clinical.alerts.findings import Finding, Occasion
 from cdrisk.clinical.alerts.messages import message, repeats
 from cdrisk.clinical.alerts.quiet import is_timely, notify, quiet_alone, quiet_because
-from cdrisk.clinical.alerts.states import is_about, join, new_state
+from cdrisk.clinical.alerts.states import forget_old, is_about, join, new_state
 from cdrisk.clinical.wording import summaries
 from cdrisk.contracts.alerts import Alert, AlertState, Change, Ground, Quiet
 
@@ -44,6 +44,7 @@ def review(
     for state in states:
         if alert := _next(state, own[state.alert_id], occasion, has_arrived=state.alert_id not in known):
             alerts.append(alert)
+    forget_old(states, occasion.now.timestamp())
     return alerts
 
 
@@ -114,11 +115,10 @@ def _end(state: AlertState, before: Sequence[Ground], findings: list[Finding], o
     if not occasion.is_revision:
         return message(state, "updated", summaries.ended(before, risks), occasion, risks=risks)
     # Whoever was paged must hear, whatever has since made the alert quiet.
-    quiet = (
-        quiet_because([replace(one, quiet=None) for one in before], occasion) if state.has_paged else state.held_back
-    )
-    state.status, state.held_back, pages = "retracted", quiet, state.has_paged and quiet is None
-    state.has_paged = False
+    if state.has_paged:
+        state.held_back = quiet_because([replace(one, quiet=None) for one in before], occasion)
+    pages = state.has_paged and state.held_back is None
+    state.status, state.has_paged = "retracted", False
     return message(state, "retracted", summaries.retracted(before, risks), occasion, pages, risks)
 
 

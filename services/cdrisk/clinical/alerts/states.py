@@ -6,6 +6,8 @@ from datetime import datetime
 from hashlib import blake2b
 
 from cdrisk.clinical.alerts.findings import Finding
+from cdrisk.clinical.charts.chart import IDLE_SECONDS
+from cdrisk.contracts import limits
 from cdrisk.contracts.alerts import SEVERITY, Alert, AlertState, Ground
 from cdrisk.contracts.observations import Identity
 
@@ -20,6 +22,17 @@ def new_state(patient: Identity, kind: str, episode_id: str) -> AlertState:
     """It is not open until it is raised."""
     alert_id = digest(patient.authority, patient.patient_id, kind, episode_id)
     return AlertState(alert_id, kind, episode_id, None, "retracted")
+
+
+def forget_old(states: list[AlertState], now: float) -> None:
+    """A patient's alerts share one record of the ledger, which an id that is always in use must not outgrow."""
+    kept = sorted((one for one in states if now - _last_time(one) < IDLE_SECONDS), key=_last_time)
+    if len(states) > min(len(kept), limits.ALERTS_PER_PATIENT):
+        states[:] = kept[-limits.ALERTS_PER_PATIENT :]
+
+
+def _last_time(state: AlertState) -> float:
+    return max([state.noticed_at, *(one.valid_until.timestamp() for one in state.grounds if one.valid_until)])
 
 
 def is_about(state: AlertState, finding: Finding) -> bool:
