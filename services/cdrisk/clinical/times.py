@@ -27,10 +27,10 @@ def instant(field: str, time: datetime | None, site: Site, now: datetime) -> dat
     return time
 
 
-def instant_if_any(time: datetime | None, site: Site) -> datetime | None:
+def instant_if_any(time: datetime | None, site: Site, now: datetime | None = None) -> datetime | None:
     """A time that cannot be placed is as if none was given."""
     try:
-        return time and instant("the time", time, site, datetime.now(UTC))
+        return time and instant("the time", time, site, now or datetime.now(UTC))
     except Refused:
         return None
 
@@ -38,11 +38,3 @@ def instant_if_any(time: datetime | None, site: Site) -> datetime | None:
 def end_of_day(time: datetime) -> datetime:
     """A death or a discharge that is known only by its day must not come before that day's results."""
     return time.replace(hour=23, minute=59, second=59)
-
-
-def message_time(time: datetime | None, site: Site, now: datetime) -> datetime | None:
-    """A message's time that cannot be placed costs no result. It is as if the message gave none."""
-    try:
-        return time and instant("the message's time", time, site, now)
-    except Refused:
-        return None

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
-from cdrisk.clinical.times import instant, message_time
+from cdrisk.clinical.times import instant, instant_if_any
 from cdrisk.contracts.errors import Reason, Refusal, Refused
 from cdrisk.contracts.events import LabEvent, Sex, Visit
 from cdrisk.contracts.observations import CONTEXT, UNDATED, ChartedContext, ChartedVisit, Observation
@@ -47,7 +47,7 @@ def _observation(found: Found, is_of_order: bool, site: Site, now: datetime) -> 
     if event.reported_at:
         reported: datetime | None = instant("reported_at", event.reported_at, site, now)
     else:
-        reported = message_time(found.sent_at, site, now)
+        reported = instant_if_any(found.sent_at, site, now)
     if visit and not (at or reported):
         raise Refused(Reason.BAD_TIME, "a visit has no time (collected_at) that can be read")
     if event.died_at and event.died is False:

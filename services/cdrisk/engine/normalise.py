@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from cdrisk.clinical.labs.qualitative import is_plainly_negative
 from cdrisk.clinical.labs.specimens import names_other_material
-from cdrisk.clinical.times import instant, message_time
+from cdrisk.clinical.times import instant, instant_if_any
 from cdrisk.contracts.errors import Doubt, Reason, Refusal, Refused, Unusable
 from cdrisk.contracts.events import LabEvent, Profile, Result, Spectrum
 from cdrisk.contracts.observations import (
@@ -85,7 +85,7 @@ class Normalised:
         if not (observations or merge):
             return None
         # A merge has no result to carry the time of its report.
-        time = message_time((event.reported_at if merge else None) or found.sent_at, site, now)
+        time = instant_if_any((event.reported_at if merge else None) or found.sent_at, site, now)
         sent_at = time.timestamp() if time else None
         return ChartUpdate(event.event_id, patient, tuple(observations), merge, (), sent_at, is_backfill=event.backfill)
 
