@@ -1,7 +1,6 @@
 import random
 from datetime import UTC, date, datetime
 
-import pandas as pd
 import polars as pl
 import pytest
 
@@ -108,7 +107,7 @@ def test_workbooks_parquet_and_frames_give_the_same_context():
     expected = decoded("patient_id,sex,admitted,dod\nA,F,2026-03-01 08:00,2026-03-05\n").updates
     frame = pl.DataFrame(rows[1:], rows[0], orient="row")
     assert len(expected) == 3
-    for table in (workbook(visits=rows), parquet(frame), frame_source(pd.DataFrame(rows[1:], columns=rows[0]), "")):
+    for table in (workbook(visits=rows), parquet(frame), frame_source(frame, "")):
         assert decoded(table).updates == expected
 
 
