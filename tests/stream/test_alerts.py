@@ -90,6 +90,17 @@ def test_silent_mode_pages_nobody_and_a_rebuild_without_the_ledger_pages_nobody_
     assert len({alert["alert_id"] for alert in pipeline.read("alerts")}) == 1
 
 
+def test_once_promoted_the_escmid_rule_pages_for_a_creatinine_that_triples(pipeline, tmp_path):
+    p, registry = Patient(), tmp_path / "registry"
+    pipeline.run("models", "init", registry)
+    pipeline.run("models", "promote", "escmid-severity", settings={"registry": registry})
+    risks = scored(pipeline, [p.bloods(-70, 7, 0.5) + p.stool(0) + p.bloods(1, 12, 1.45)], registry=registry)
+    labels = {risk["question"]: risk["label"] for risk in risks}
+    assert (labels["idsa-severity"], labels["escmid-severity"]) == ("non-severe", "severe")
+    [alert] = pipeline.read("alerts")
+    assert (alert["page"], alert["summary"].endswith("creatinine 2.9 times its baseline")) == (True, True)
+
+
 def test_creating_the_topics_lengthens_the_retention_of_an_existing_site(pipeline):
     pipeline.configure("observations", {"retention.ms": str(90 * DAY_MS)})
     stops_saying(pipeline.worker(), "Run `cdrisk topics create`")
