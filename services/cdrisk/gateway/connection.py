@@ -46,7 +46,8 @@ class Connection:
             self._log.warning("refused a connection", reason="tls", why=str(error))
             return
         try:
-            while not (await self._take_frame() and self._shared.stopping.is_set()):
+            # What has arrived behind an answered message may want no ACK, and would never be sent again.
+            while not (await self._take_frame() and self._shared.stopping.is_set() and not self.reader.has_more):
                 pass
         except InvalidBlockError:
             # What follows is not read, or a web page could hide a frame in a request to this port.

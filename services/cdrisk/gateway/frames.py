@@ -40,6 +40,10 @@ class FrameReader(MLLPStreamReader):  # type: ignore[misc]
                     frame += await self.readexactly(overrun.consumed)
                     del frame[len(start) + limits.RECORD_BYTES + 1 :]
 
+    @property
+    def has_more(self) -> bool:
+        return bool(self._buffer)
+
     def release(self) -> None:
         if self._is_large:
             self._large_frames.release()
