@@ -3,12 +3,13 @@
 import asyncio
 import socket
 import threading
+from collections.abc import Iterable
 from contextlib import suppress
 from http import HTTPStatus
 from typing import Protocol
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
-from prometheus_client.registry import Collector
+from prometheus_client.core import Metric
 
 from cdrisk.contracts.errors import CdriskError
 from cdrisk.contracts.settings import Settings
@@ -19,7 +20,7 @@ CONNECTIONS = 100
 HEAD_BYTES = 16 * 1024
 
 
-class Process(Collector, Protocol):
+class Process(Protocol):
     """A worker, a gateway or a deliverer. It runs until `stopping` is set."""
 
     stopping: threading.Event
@@ -29,6 +30,7 @@ class Process(Collector, Protocol):
     @property
     def is_alive(self) -> bool: ...
     def run(self) -> None: ...
+    def collect(self) -> Iterable[Metric]: ...
 
 
 def serve_probes(process: Process, settings: Settings) -> int:
